@@ -1,0 +1,21 @@
+"""The errors that users see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """The table or a setting cannot be used. The message names the cause and the remedy."""
+
+
+class RunError(RuntimeError):
+    """The search stopped early. What it finished is on disk, and the same command resumes."""
+
+
+def suggest(name: str, known: Iterable[object]) -> str:
+    """A sentence that offers the known name nearest to a misspelt one."""
+    names = {str(k).casefold(): str(k) for k in known}
+    if near := get_close_matches(name.casefold(), names, n=1, cutoff=0.5):
+        return f"Did you mean {names[near[0]]!r}?"
+    listed = ", ".join(repr(n) for n in list(names.values())[:12])
+    return f"Known names: {listed}{', ...' if len(names) > 12 else ''}."

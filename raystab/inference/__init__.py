@@ -1,0 +1,1 @@
+"""From pooled importances to a selection."""

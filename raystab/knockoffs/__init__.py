@@ -1,0 +1,1 @@
+"""Models of X, samplers, groups, diagnostics and blinding. Nothing here sees y."""

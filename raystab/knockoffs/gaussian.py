@@ -1,0 +1,49 @@
+"""Gaussian knockoffs, single and multiple, for features or groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from raystab.config import Separation
+from raystab.knockoffs.separation import invert, separation_root
+
+
+@dataclass(frozen=True)
+class GaussianSampler:
+    """copy m = X - X Sigma^-1 S + xi + (eps_m - mean of the eps), for centred X."""
+
+    copies: int
+    pull: np.ndarray  # Sigma^-1 S
+    shared_root: np.ndarray  # of cov(xi) = (K/M) S - S Sigma^-1 S
+    own_root: sparse.csr_array  # of cov(eps) = S
+
+    @classmethod
+    def solve(
+        cls,
+        covariance: np.ndarray,
+        groups: np.ndarray,
+        copies: int,
+        method: Separation = "entropy",
+    ) -> "GaussianSampler":
+        precision = invert(covariance)
+        root = separation_root(covariance, precision, groups, copies, method)
+        half = precision @ root
+        inner = (copies + 1) / copies * np.eye(len(groups)) - root.T @ half
+        return cls(copies, half @ root.T, root @ np.linalg.cholesky(inner), root)
+
+    def mean(self, x: np.ndarray) -> np.ndarray:
+        return x - x @ self.pull
+
+    def noise(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        """(copies, rows, columns)."""
+        columns = len(self.pull)
+        shared = rng.standard_normal((rows, columns)) @ self.shared_root.T
+        if self.copies == 1:
+            return shared[None]
+        own = self.own_root @ rng.standard_normal((columns, self.copies * rows))
+        own = own.T.reshape(self.copies, rows, columns)
+        return own + (shared - own.mean(axis=0))
+
+    def sample(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.mean(x) + self.noise(len(x), rng)
