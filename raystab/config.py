@@ -1,5 +1,6 @@
 """The configuration: its keys, defaults and limits."""
 
+import re
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from os import PathLike
@@ -45,7 +46,7 @@ class Data(Section):
     outcome_path: str | None = None
     id: str | None = None
     sheet: str | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
     decimal: Literal[".", ",", "auto"] = "auto"
 
 
@@ -120,8 +121,19 @@ class Config(Section):
             node[leaf] = value
         return load_config(tree)
 
+    def redacted(self) -> "Config":
+        """A copy that is safe to store: its addresses carry no user name or password."""
+        tree = self.model_dump()
+        keys = ("data.path", "data.outcome_path", "cluster.address", "cluster.storage_path", "tracking.uri")
+        found = {key: tree[key.split(".")[0]][key.split(".")[1]] for key in keys}
+        return self.updated({key: redact(value) for key, value in found.items() if value})
+
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(), sort_keys=False, allow_unicode=True)
+
+
+def redact(text: str) -> str:
+    return re.sub(r"(?<=://)\S*@|(?i:(?<=password=)|(?<=secret_key=)|(?<=token=))[^&\s]*", "", text)
 
 
 ConfigSource: TypeAlias = Config | Mapping[str, Any] | str | PathLike[str] | None

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from raystab.errors import InputError
 
+FLOOR = 0.5
+
 
 @dataclass(frozen=True)
 class FilterResult:
@@ -41,11 +43,17 @@ def knockoff_filter(scores: ArrayLike, fdr: float) -> FilterResult:
     if not 0 < fdr < 1:
         raise InputError(f"fdr cannot be {fdr!r}: it is a share between 0 and 1, such as 0.1.")
     statistic = signed_tau(table)
-    t, _, fdp = _path(statistic, len(table) - 1)
+    q = q_values(statistic, len(table) - 1)
+    return FilterResult(q <= fdr, q, statistic)
+
+
+def q_values(statistic: np.ndarray, copies: int) -> np.ndarray:
+    """The least FDP(t) over 0 < t <= tau_j where the real slot wins, and otherwise 1."""
+    t, _, fdp = _path(statistic, copies)
     won = statistic > 0
-    q_values = np.ones(len(statistic))
-    q_values[won] = np.minimum.accumulate(fdp)[np.searchsorted(t, statistic[won])].clip(max=1)
-    return FilterResult(q_values <= fdr, q_values, statistic)
+    q = np.ones(len(statistic))
+    q[won] = np.minimum.accumulate(fdp)[np.searchsorted(t, statistic[won])].clip(max=1)
+    return q
 
 
 def e_values(statistic: np.ndarray, copies: int, fdr: float) -> np.ndarray:
@@ -57,8 +65,32 @@ def e_values(statistic: np.ndarray, copies: int, fdr: float) -> np.ndarray:
     return len(statistic) * copies * (statistic >= t[stops[0]]) / (1 + lost[stops[0]])
 
 
-def e_bh(e: np.ndarray, fdr: float) -> np.ndarray:
-    """The k largest e-values, for the largest k with e_(k) >= p / (q k)."""
-    ranked = np.sort(e)[::-1]
-    passing = ranked[ranked * np.arange(1, len(e) + 1) * fdr >= len(e) * (1 - 1e-12)]
-    return e >= passing[-1] if len(passing) else np.zeros(len(e), dtype=bool)
+def e_bh(e: np.ndarray) -> np.ndarray:
+    """The least q at which e-BH, max{k : e_(k) >= p / (q k)}, takes each feature."""
+    order = np.argsort(e)
+    q = np.ones(len(e))
+    q[order] = np.minimum.accumulate(len(e) / (np.arange(len(e), 0, -1) * e[order]).clip(len(e)))
+    return q.round(12)
+
+
+def plausible(statistic: np.ndarray) -> np.ndarray:
+    """For scores that are chances: drop those far below the chance of a typical signal.
+
+    The filter would spend its allowance on them, and they change from run to run. The cut depends
+    on tau alone, and not on who won, so the guarantee holds.
+    """
+    chance = np.abs(statistic).clip(max=1)
+    typical = chance @ chance / max(chance.sum(), 1e-12)
+    return np.where(chance >= FLOOR * typical**2, statistic, 0)
+
+
+def filter_draws(scores: np.ndarray, fdr: float, chances: bool) -> FilterResult:
+    """From scores (draws, K, p): the filter for one draw, and e-BH for several."""
+    copies = scores.shape[1] - 1
+    statistics = [signed_tau(draw) for draw in scores]
+    counted = [plausible(s) for s in statistics] if chances else statistics
+    if len(scores) == 1:
+        q = q_values(counted[0], copies)
+    else:
+        q = e_bh(np.mean([e_values(s, copies, fdr) for s in counted], axis=0))
+    return FilterResult(q <= fdr, q, np.mean(statistics, axis=0))

@@ -1,0 +1,59 @@
+"""Drawing the latent values behind ties and gaps, by stochastic EM."""
+
+import numpy as np
+
+from raystab.knockoffs.blocks import Layout
+from raystab.knockoffs.conditioning import residual
+from raystab.knockoffs.covariance import Estimator
+from raystab.knockoffs.margins import Latents
+from raystab.knockoffs.separation import invert, members
+from raystab.truncated import truncated_normal
+
+_CHUNK = 32
+
+
+def complete(
+    latents: Latents, layout: Layout, covariates: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """(n, D) latent values, each drawn from the model given the rest of its row."""
+    z = np.array(latents.start, order="F")
+    if not latents.bounds:
+        return z
+    n, d = z.shape
+    blocks = members(layout.blocks[latents.owner])
+    hidden = np.mean([np.mean(high - low > 0.3) for low, high in latents.bounds.values()])
+    rounds = 4 if hidden < 0.1 else int(np.clip(6e7 / (n * d), 12, 40))
+    for round_ in range(rounds):
+        if round_ % 4 == 0:
+            basis = layout.basis(z, covariates)
+        for block in blocks:
+            left = np.asfortranarray(residual(z[:, block], basis))
+            mean = z[:, block] - left
+            # Unshrunk, the model learns its own draws by heart and the copies come to equal X.
+            share = max(0.3, 1 - 0.5 * len(block) / n)
+            estimator = Estimator(factors=min(5, len(block) // 10, n // 10), sample_share=share)
+            precision = invert(estimator(left))
+            bounds = {k: latents.bounds[j] for k, j in enumerate(block) if j in latents.bounds}
+            _gibbs_sweep(left, mean, precision, bounds, rng)
+            z[:, block] = mean + left
+    return z
+
+
+def _gibbs_sweep(
+    left: np.ndarray,
+    mean: np.ndarray,
+    precision: np.ndarray,
+    bounds: dict[int, tuple[np.ndarray, np.ndarray]],
+    rng: np.random.Generator,
+) -> None:
+    """Redraw each bounded column of the residuals `left`. A chunk shares one large product."""
+    columns = list(bounds)
+    for start in range(0, len(columns), _CHUNK):
+        chunk = columns[start : start + _CHUNK]
+        pulls, moves = precision[chunk] @ left.T, np.zeros((len(chunk), len(left)))
+        for i, k in enumerate(chunk):
+            spread = precision[k, k] ** -0.5
+            centre = left[:, k] - (pulls[i] + precision[k, chunk[:i]] @ moves[:i]) * spread**2
+            low, high = ((edge - mean[:, k] - centre) / spread for edge in bounds[k])
+            moves[i] = centre + spread * truncated_normal(low, high, rng) - left[:, k]
+            left[:, k] += moves[i]

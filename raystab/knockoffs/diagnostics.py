@@ -1,0 +1,84 @@
+"""Checks on knockoffs from X alone. They can refute a model, and never certify one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from raystab.knockoffs.separation import members
+from raystab.table.columns import Columns
+
+FLAGGED_SHARE = 0.3
+MATERIAL_CORRELATION = 0.15
+GLARING_CORRELATION = 0.3
+UNRESOLVED = 0.05
+_COLUMNS, _ROWS = 800, 5000
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    flagged: float  # the share of features in a pair that fails the swap test
+    flagged_squares: float  # the same, on squared columns
+    off_support: float  # the share of features whose copy has another support, zeros or tails
+    separation: np.ndarray  # 1 - the correlation of each feature with its copy
+    glaring: np.ndarray  # (pairs, 2) features whose relation the copies plainly miss
+
+    @property
+    def worst(self) -> float:
+        return max(self.flagged, self.flagged_squares, self.off_support)
+
+    @property
+    def passed(self) -> bool:
+        return self.worst <= FLAGGED_SHARE
+
+    def unresolved(self, groups: np.ndarray) -> np.ndarray:
+        """Features whose whole group is so like its copy that it cannot be discovered."""
+        best = np.zeros(groups.max() + 1)
+        np.maximum.at(best, groups, self.separation)
+        return best[groups] < UNRESOLVED
+
+
+def diagnose(features: Columns, copy: np.ndarray, groups: np.ndarray, blocks: np.ndarray) -> Diagnostics:
+    (real, owner), fake = features.encoded(), features.encoded(copy)[0]
+    gap = np.mean((real - fake) ** 2, axis=0) / 2
+    separation = np.bincount(owner, gap) / np.bincount(owner)
+    # In a wide table, runs of neighbours from several blocks stand for the rest.
+    share = min(1.0, _COLUMNS / len(owner))
+    columns = np.concatenate([b[: max(1, round(share * len(b)))] for b in members(blocks[owner])])
+    rows = slice(None, None, -(-len(real) // _ROWS))
+    real, fake = (a[rows][:, columns].clip(-4, 4).astype(np.float32) for a in (real, fake))
+    feature = np.tile(owner[columns], 2)
+    failing = _swap_test(np.hstack([real - fake, real**2 - fake**2]), groups[feature])
+    m, tested = len(columns), len(np.unique(feature))
+    plain = len(np.unique(feature[:m][failing[:m, :m].any(axis=1)])) / tested
+    squares = len(np.unique(feature[failing[:, m:].any(axis=1)])) / tested
+    worst = np.flatnonzero(failing.max(axis=1) > GLARING_CORRELATION)
+    glaring = np.column_stack([feature[worst], feature[failing[worst].argmax(axis=1)]])
+    return Diagnostics(plain, squares, _off_support(features, copy), separation, glaring)
+
+
+def _swap_test(d: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """|corr(d_j, d_k)| for the pairs that fail, and 0 for the rest.
+
+    Swapping j with its copy flips the sign of d_j, so z = sum d_j d_k / sqrt(sum d_j^2 d_k^2) is
+    about N(0, 1) across groups. A pair fails past the Bonferroni cut. Enough rows refute any
+    model, so the two differences must also correlate materially.
+    """
+    cross, squares = np.abs(d.T @ d), d * d
+    cut = float(ndtri(0.025 / max(1000, 2 * d.shape[1])))
+    significant = cross * cross > cut**2 * (squares.T @ squares)
+    scale = np.sqrt(np.diag(cross) + 1e-12)
+    cross /= np.outer(scale, scale)
+    return cross * (significant & (cross > MATERIAL_CORRELATION) & (groups[:, None] != groups))
+
+
+def _off_support(features: Columns, copy: np.ndarray) -> float:
+    """By the Kolmogorov-Smirnov distance, taken at nine of each column's own quantiles."""
+    real = features.values
+    ordered = np.sort(real, axis=0)
+    present = np.sum(~np.isnan(real), axis=0)
+    distance = np.zeros(real.shape[1])
+    for share in (0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99):
+        cut = ordered[(share * present).astype(int), np.arange(len(present))]
+        distance = np.maximum(distance, np.abs(np.sum(real <= cut, axis=0) - np.sum(copy <= cut, axis=0)))
+    return float(np.mean(distance / present > 0.02 + 2.3 / np.sqrt(present)))

@@ -1,0 +1,123 @@
+"""Between a table's cells and the latent Gaussian columns that a model of X works on.
+
+A cell confines its latent value to an interval: a point if it is measured, a band if it is one of
+many ties, and the whole line if it is missing. A category is a chain of yes-or-no questions, from
+its rarest level to its commonest, with a latent column each.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from raystab.errors import InputError
+from raystab.table.columns import Columns, standardised
+
+
+@dataclass(frozen=True)
+class Latents:
+    start: np.ndarray  # (n, D) a value inside each interval
+    owner: np.ndarray  # (D,) the feature of each latent column
+    bounds: dict[int, tuple[np.ndarray, np.ndarray]]  # of the columns that are not all points
+
+
+class LinearMargins:
+    """Each column is Gaussian as it stands."""
+
+    def __init__(self, features: Columns) -> None:
+        for name, levels in zip(features.names, features.levels, strict=True):
+            if levels:
+                raise InputError(
+                    f"Column {name!r} holds labels, which this knockoff model cannot copy. "
+                    "Set knockoffs.model to auto, copula or sequential."
+                )
+        self.values, self.gaps = features.values, np.isnan(features.values)
+
+    def latents(self) -> Latents:
+        z = standardised(self.values)
+        bounds = {
+            j: (np.where(self.gaps[:, j], -np.inf, z[:, j]), np.where(self.gaps[:, j], np.inf, z[:, j]))
+            for j in np.flatnonzero(self.gaps.any(axis=0)).tolist()
+        }
+        return Latents(z, np.arange(z.shape[1]), bounds)
+
+    def restore(self, z: np.ndarray) -> np.ndarray:
+        """From (copies, n, D) to (copies, n, p)."""
+        cells = z * np.nanstd(self.values, axis=0) + np.nanmean(self.values, axis=0)
+        cells[:, self.gaps] = np.nan
+        return cells
+
+
+class RankMargins:
+    """A Gaussian copula. A copy holds its column's own values, placed by the latent ranks."""
+
+    def __init__(self, features: Columns) -> None:
+        self.values = features.values
+        self.chains = {
+            j: np.argsort(np.bincount(column[~np.isnan(column)].astype(int)), kind="stable")
+            for j, column in enumerate(self.values.T)
+            if features.kinds[j] == "categorical"
+        }
+
+    def latents(self) -> Latents:
+        starts, owner, bounds = [], [], {}
+        for j, column in enumerate(self.values.T):
+            for question in self._questions(j, column):
+                low, middle, high, coarse = _bands(question)
+                if coarse:
+                    bounds[len(owner)] = low, high
+                starts.append(middle)
+                owner.append(j)
+        return Latents(np.array(starts).T, np.array(owner), bounds)
+
+    def _questions(self, j: int, column: np.ndarray) -> list[np.ndarray]:
+        if j not in self.chains:
+            return [column]
+        place = np.argsort(self.chains[j])[np.nan_to_num(column).astype(int)]
+        place = np.where(np.isnan(column), -1, place)
+        return [np.where(place < q, np.nan, place == q) for q in range(len(self.chains[j]) - 1)]
+
+    def restore(self, z: np.ndarray) -> np.ndarray:
+        """From (copies, n, D) to (copies, n, p)."""
+        latent = iter(np.ascontiguousarray(z.transpose(2, 0, 1)))
+        cells = np.full((self.values.shape[1], *z.shape[:2]), np.nan)
+        copy = np.arange(len(z))[:, None]
+        for j, column in enumerate(self.values.T):
+            rows = np.flatnonzero(~np.isnan(column))
+            if j not in self.chains:
+                cells[j, copy, rows[next(latent)[:, rows].argsort()]] = np.sort(column[rows])
+                continue
+            cells[j][:, rows] = self.chains[j][-1]
+            taken = np.tile(np.isnan(column), (len(z), 1))
+            for level in self.chains[j][:-1]:
+                best = np.where(taken, np.inf, -next(latent)).argsort()[:, : np.sum(column == level)]
+                cells[j, copy, best], taken[copy, best] = level, True
+        return cells.transpose(1, 2, 0)
+
+
+def _bands(column: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """Each cell's interval and normal score, and whether ties or gaps are worth drawing."""
+    present = ~np.isnan(column)
+    _, place, counts = np.unique(column[present], return_inverse=True, return_counts=True)
+    shares = np.append(0, counts.cumsum()) / counts.sum()
+    edges, middles = ndtri(shares), ndtri((shares[1:] + shares[:-1]) / 2)
+    low, middle, high = (np.full(len(column), fill) for fill in (-np.inf, 0.0, np.inf))
+    low[present], middle[present], high[present] = edges[place], middles[place], edges[place + 1]
+    return low, middle, high, not present.all() or counts.max() > max(2, 0.08 * len(column))
+
+
+def normal_scores(values: np.ndarray) -> np.ndarray:
+    return np.array([_bands(column)[1] for column in values.T]).T
+
+
+def look_gaussian(features: Columns) -> bool:
+    """No ties, and no more skew or kurtosis than chance gives, in any column or on average."""
+    if set(features.kinds) != {"continuous"} or np.isnan(features.values).any():
+        return False
+    z = standardised(features.values)
+    n, p = z.shape
+    square = z * z
+    skew = np.mean(square * z, axis=0) / np.sqrt(6 / n)
+    kurtosis = 3 * np.log(np.mean(square * square, axis=0) / 3) / np.sqrt(24 / n)
+    scores = skew**2 + kurtosis**2
+    return bool(scores.max() < 4 * np.log(p) + 20 and scores.mean() < 2.2 + 6 / np.sqrt(p))

@@ -1,0 +1,1 @@
+"""Learners: they score blinded slots, and never see the key."""

@@ -1,0 +1,98 @@
+"""The terms from which the sparse model builds an effect: curves of a column, and products."""
+
+import numpy as np
+from numba import njit
+from scipy.special import ndtri
+
+CURVES = 4
+
+
+def normal_scores(x: np.ndarray) -> np.ndarray:
+    """Along the last axis, which is contiguous. Ties share a score."""
+    n = x.shape[-1]
+    table = ndtri((np.arange(2 * n - 1) / 2 + 0.5) / n).clip(-2.7, 2.7).astype(np.float32)
+    rows = x.reshape(-1, n)
+    # Standard scores lie on a grid of 2^-12, so one integer sort carries value and position.
+    keys = (rows * 2**12).astype(np.int64) << 20 | np.arange(n)
+    keys.sort(axis=1)
+    return _scatter_scores(keys, table).reshape(x.shape)
+
+
+@njit(nogil=True, cache=True)
+def _scatter_scores(keys: np.ndarray, table: np.ndarray) -> np.ndarray:
+    scores = np.empty(keys.shape, np.float32)
+    n = keys.shape[1]
+    for row in range(len(keys)):
+        start = 0
+        for end in range(n):
+            if end == n - 1 or keys[row, end + 1] >> 20 != keys[row, start] >> 20:
+                for tied in range(start, end + 1):
+                    scores[row, keys[row, tied] & (2**20 - 1)] = table[start + end]
+                start = end + 1
+    return scores
+
+
+def main_terms(x: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """(d, K, 1 + CURVES, n): each column, then ever wigglier curves of its normal score."""
+    slots, d, n = x.shape
+    terms = np.empty((d, slots, 1 + CURVES, n), np.float32)
+    step = max(1, 2**16 // (slots * n))
+    for start in range(0, d, step):
+        block = terms[start : start + step]
+        columns = np.ascontiguousarray(x[:, start : start + step].swapaxes(0, 1))
+        z = normal_scores(columns)
+        block[:, :, 0] = columns
+        for b, (wave, frequency) in enumerate(_WAVES, 1):
+            wave(np.float32(frequency) * z, out=block[:, :, b])
+        orthogonalise(block, given)
+    return terms
+
+
+_WAVES = ((np.cos, 0.8), (np.sin, 1.7), (np.cos, 2.2), (np.sin, 3.4))
+
+
+def product_terms(x: np.ndarray, pairs: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """(pairs, K * K, 1, n): the product of each slot of one column with each slot of the other."""
+    left, right = (x[:, side].swapaxes(0, 1).clip(-4, 4) for side in pairs.T)
+    terms = (left[:, :, None] * right[:, None]).reshape(len(pairs), len(x) ** 2, 1, x.shape[-1])
+    terms = np.ascontiguousarray(terms)
+    orthogonalise(terms, given)
+    return terms
+
+
+def orthogonalise(terms: np.ndarray, given: np.ndarray) -> None:
+    """Take out the orthonormal rows of `given`, then make each block's terms orthogonal."""
+    flat = terms.reshape(-1, terms.shape[-1])
+    flat -= (flat @ given.T) @ given if len(given) > 1 else flat.mean(axis=1, keepdims=True)
+    _gram_schmidt(terms.reshape(-1, *terms.shape[2:]))
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _gram_schmidt(blocks: np.ndarray) -> None:
+    """The first term keeps its scale. Later ones get variance 1, or vanish if they add nothing."""
+    n = blocks.shape[2]
+    for block in blocks:
+        for b in range(len(block)):
+            term = block[b]
+            norm = dot(term, term)
+            if norm < 1e-4 * n:
+                term[:] = 0
+                continue
+            for later in range(b + 1, len(block)):
+                add(block[later], term, -dot(block[later], term) / norm)
+            if b:
+                add(term, term, np.float32(np.sqrt(n / norm) - 1))
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def dot(a: np.ndarray, b: np.ndarray) -> np.float32:
+    total = np.float32(0)
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def add(to: np.ndarray, term: np.ndarray, weight: np.float32) -> None:
+    for i in range(len(to)):
+        to[i] += weight * term[i]

@@ -1,0 +1,135 @@
+"""Spike-and-slab effects whose slots compete, and the Gibbs sweep that draws them.
+
+A unit is a column or a pair of columns. It has no effect, or an effect of one of a few shapes in
+exactly one of its slots, since exactly one slot is real. A shape is a prior variance for each of
+the unit's terms, as a multiple of the noise variance.
+"""
+
+import numpy as np
+from numba import njit
+
+from raystab.learners.basis import add, dot
+
+# Sweeps between visits to a unit that shows no sign of an effect, and between looks at its curves.
+COLD_PERIODS = (6, 18)
+WARM = 0.02
+
+
+class Effects:
+    def __init__(self, terms: np.ndarray, shapes: np.ndarray, outputs: int) -> None:
+        units, slots, width, _ = terms.shape
+        self.terms, self.shapes = terms, shapes  # (units, slots, width, n), (shapes, width)
+        self.norms = np.einsum("usbn,usbn->usb", terms, terms).astype(float)
+        self.occam = -0.5 * outputs * np.log1p(self.norms[:, :, None] * shapes).sum(axis=3)
+        self.slot = np.zeros(units, np.int64)
+        self.shape = np.full(units, -1)  # -1: no effect
+        self.coefficients = np.zeros((units, width, outputs), np.float32)
+        self.slot_prior = np.full((units, slots), -np.log(slots))
+        self.chance = np.zeros((units, slots))  # of an effect in each slot, at the last visit
+        self.heat = np.full((2, units), 2 * WARM)  # running chances: of any effect, and of a curve
+        self.lines = int(np.sum(shapes[:, 1:].sum(axis=1) == 0))  # shapes of the first term alone
+        self.sweeps = 0
+
+    def sweep(
+        self, residual: np.ndarray, noise: float, shape_prior: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        """`shape_prior` is the log odds of each shape against no effect."""
+        self.sweeps += 1
+        due = self.heat > WARM
+        for row, period in zip(due, COLD_PERIODS, strict=True):
+            row[self.sweeps % period :: period] = True
+        usable = np.where(due[1] | (self.shape >= self.lines), len(self.shapes), self.lines)
+        _sweep(
+            self.terms, self.norms, self.occam, self.shapes, shape_prior, self.slot_prior,
+            rng.permutation(due[0].nonzero()[0]), usable, self.lines, residual, noise,
+            self.slot, self.shape, self.coefficients, self.chance, self.heat, rng,
+        )  # fmt: skip
+
+    def counts(self) -> np.ndarray:
+        """Units without an effect, then with each shape."""
+        return np.bincount(self.shape + 1, minlength=len(self.shapes) + 1)
+
+    def sizes(self) -> np.ndarray:
+        """The standard deviation of each unit's current effect."""
+        return np.sqrt(np.einsum("ubc,ubc->u", self.coefficients, self.coefficients))
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _sweep(
+    terms: np.ndarray,
+    norms: np.ndarray,
+    occam: np.ndarray,
+    shapes: np.ndarray,
+    shape_prior: np.ndarray,
+    slot_prior: np.ndarray,
+    order: np.ndarray,
+    usable: np.ndarray,
+    lines: int,
+    residual: np.ndarray,
+    noise: float,
+    slot: np.ndarray,
+    shape: np.ndarray,
+    coefficients: np.ndarray,
+    chance: np.ndarray,
+    heat: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    """For a term t with prior variance v noise, and g = v / (1 + v t't):
+
+    log Bayes factor = g (t'r)^2 / (2 noise) - log(1 + v t't) / 2;  weight ~ N(g t'r, g noise).
+    """
+    _, slots, width, _ = terms.shape
+    outputs = len(residual)
+    fit = np.empty((slots, width, outputs))
+    odds = np.empty((slots, len(shapes)))
+    for u in order:
+        kinds = usable[u]
+        width = 1 if kinds == lines else terms.shape[2]
+        for b in range(width):
+            for c in range(outputs):
+                if coefficients[u, b, c] != 0:
+                    add(residual[c], terms[u, slot[u], b], coefficients[u, b, c])
+                    coefficients[u, b, c] = 0
+        top = 0.0
+        for s in range(slots):
+            for t in range(kinds):
+                odds[s, t] = occam[u, s, t] + shape_prior[t] + slot_prior[u, s]
+            for b in range(width):
+                if norms[u, s, b] == 0:
+                    continue
+                energy = 0.0
+                for c in range(outputs):
+                    fit[s, b, c] = dot(terms[u, s, b], residual[c])
+                    energy += fit[s, b, c] ** 2 / (2 * noise)
+                for t in range(kinds):
+                    odds[s, t] += energy * shapes[t, b] / (1 + shapes[t, b] * norms[u, s, b])
+            for t in range(kinds):
+                top = max(top, odds[s, t])
+        total = np.exp(-top)
+        for s in range(slots):
+            for t in range(kinds):
+                odds[s, t] = np.exp(odds[s, t] - top)
+                total += odds[s, t]
+        left, shape[u] = rng.random() * total, -1
+        curved = 0.0
+        for s in range(slots):
+            chance[u, s] = 0
+            for t in range(kinds):
+                chance[u, s] += odds[s, t] / total
+                curved += odds[s, t] / total * (t >= lines)
+                if 0 <= left < odds[s, t]:
+                    slot[u], shape[u] = s, t
+                left -= odds[s, t]
+        heat[0, u] += 0.2 * (1 - np.exp(-top) / total - heat[0, u])
+        if kinds > lines:
+            heat[1, u] += 0.2 * (curved - heat[1, u])
+        if shape[u] < 0:
+            continue
+        for b in range(width):
+            variance, norm = shapes[shape[u], b], norms[u, slot[u], b]
+            if variance > 0 and norm > 0:
+                gain = variance / (1 + variance * norm)
+                for c in range(outputs):
+                    spread = np.sqrt(gain * noise) * rng.standard_normal()
+                    coefficients[u, b, c] = gain * fit[slot[u], b, c] + spread
+                    add(residual[c], terms[u, slot[u], b], -coefficients[u, b, c])

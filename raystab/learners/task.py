@@ -1,0 +1,44 @@
+"""What a learner gets and what it gives back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from raystab.config import Search
+from raystab.learners.target import Target
+from raystab.settings import Setting
+
+
+@dataclass(frozen=True)
+class Task:
+    """The blinded data of one draw. Nothing in it tells which slot of a feature is real."""
+
+    x: np.ndarray  # (K slots, d columns, n rows), float32 standard scores
+    owner: np.ndarray  # (d,) the feature of each column; a category has a column per level
+    covariates: np.ndarray  # (c, n)
+    target: Target
+    folds: np.ndarray  # (n,) the fold in which each row is held out
+    seed: int
+
+    @property
+    def features(self) -> int:
+        return int(self.owner[-1]) + 1
+
+    def held_out(self) -> np.ndarray:
+        """(folds, n) bool."""
+        return self.folds == np.arange(self.folds.max() + 1)[:, None]
+
+
+class Epoch(NamedTuple):
+    losses: np.ndarray  # (settings,) CV loss; NaN marks a setting that diverged
+    importances: np.ndarray  # (settings, K, d), not negative
+
+
+class Trainer(Protocol):
+    """Trains a pack of settings. The same arguments give the same epochs."""
+
+    def __call__(
+        self, task: Task, settings: Sequence[Setting], search: Search, device: str
+    ) -> Iterator[Epoch]: ...

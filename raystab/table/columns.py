@@ -1,0 +1,141 @@
+"""Typed columns: what each is taken for, and which are left out."""
+
+import re
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from raystab.errors import InputError
+from raystab.table import cells, limits
+
+Kind: TypeAlias = Literal["continuous", "zero-heavy", "ordinal", "binary", "categorical"]
+
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[\s_.-])?(id|pid|uid)|id[\s_.-].*|unnamed: 0|index|order|mrn|record|row"
+    r"|(subject|patient|sample|participant|case|row)[\s_.-]?(id|no\.?|number)?)|.*[a-z](ID|Id)"
+)
+
+
+@dataclass(frozen=True)
+class Columns:
+    names: list[Hashable]
+    values: np.ndarray  # (n, p) floats; NaN is a gap, and labels are codes into `levels`
+    kinds: list[Kind]
+    levels: list[list[object]]  # empty for a column of numbers
+
+    def take(self, which: np.ndarray) -> "Columns":
+        return Columns(
+            [self.names[j] for j in which],
+            self.values[:, which],
+            [self.kinds[j] for j in which],
+            [self.levels[j] for j in which],
+        )
+
+    def encoded(self, values: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Standard scores (n, d), a column per level of a category, and each one's feature.
+
+        Each column is encoded from its own cells alone, so a copy is treated like its original.
+        """
+        values = self.values if values is None else values
+        categorical = np.array([kind == "categorical" for kind in self.kinds], dtype=bool)
+        widths = np.where(categorical, [len(levels) for levels in self.levels], 1).astype(int)
+        owner = np.repeat(np.arange(len(widths)), widths)
+        if categorical.any():
+            level = np.arange(len(owner)) - np.searchsorted(owner, owner)
+            values = values[:, owner]
+            values = np.where(categorical[owner] & ~np.isnan(values), values == level, values)
+        return standardised(values), owner
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    """Mean 0 and variance 1, with gaps at the mean.
+
+    The rounding erases the last bits, in which a rescaled or shifted column differs.
+    """
+    gaps = np.isnan(values)
+    if gaps.any():
+        means = np.nansum(values, axis=0) / np.maximum(1, (~gaps).sum(axis=0))
+        values = np.where(gaps, means, values)
+    scores = values - values.mean(axis=0)
+    spread = np.sqrt(np.einsum("i...,i...->...", scores, scores) / len(scores))
+    scores *= 2**12 / np.where(spread > 0, spread, np.inf)
+    np.rint(scores, out=scores)
+    scores /= 2**12
+    return scores
+
+
+def type_columns(
+    frame: pd.DataFrame, categorical: Collection[Hashable] = (), decimal: str | None = None
+) -> tuple[Columns, dict[Hashable, str]]:
+    """The usable columns, and the reason for leaving out each of the others."""
+    names = list(frame.columns)
+    plain = np.array([dtype.kind in "fiub" for dtype in frame.dtypes], dtype=bool)
+    plain &= ~frame.columns.isin(list(categorical))
+    values = np.full(frame.shape, np.nan, order="F")
+    values[:, plain] = frame.loc[:, plain].to_numpy(float, na_value=np.nan)
+    for j in np.flatnonzero(np.isinf(values).any(axis=0)):
+        cells.check_finite(frame.iloc[:, j], values[:, j])
+    levels: list[list[object]] = [[] for _ in names]
+    reasons: dict[int, str] = {}
+    for j in np.flatnonzero(~plain):
+        column = frame.iloc[:, j]
+        if names[j] not in categorical and cells.holds_dates(column):
+            reasons[j] = "dates; turn them into a number, such as an age, to test them"
+        elif _IDENTIFIER.fullmatch(str(names[j])) and column.nunique() > max(len(column) / 2, 10):
+            reasons[j] = "an identifier"
+        elif names[j] in categorical or (numbers := cells.as_numbers(column, decimal)) is None:
+            values[:, j], levels[j] = cells.as_labels(column)
+        else:
+            values[:, j] = numbers
+    kinds: list[Kind] = []
+    for j, ordered in enumerate(np.sort(values.T, axis=1)):
+        counts = _counts(ordered)
+        if j not in reasons and (reason := _unusable(names[j], ordered, counts, bool(levels[j]))):
+            reasons[j] = reason
+        kinds.append(_kind(counts, bool(levels[j])))
+    kept = np.array([j for j in range(len(names)) if j not in reasons], dtype=int)
+    columns = Columns(names, values, kinds, levels).take(kept)
+    columns = replace(columns, values=np.asfortranarray(columns.values))
+    return columns, {names[j]: reasons[j] for j in sorted(reasons)}
+
+
+def _counts(ordered: np.ndarray) -> np.ndarray:
+    """How often each distinct value occurs in a sorted column, gaps aside."""
+    present = ordered[: np.searchsorted(ordered, np.nan)]
+    edges = np.ones(len(present) + 1, dtype=bool)
+    edges[1:-1] = present[1:] != present[:-1]
+    starts = edges.nonzero()[0]
+    return starts[1:] - starts[:-1]
+
+
+def _unusable(name: Hashable, ordered: np.ndarray, counts: np.ndarray, labels: bool) -> str | None:
+    distinct, present = len(counts), counts.sum()
+    if distinct < 2:
+        return "constant" if distinct else "empty"
+    if labels:
+        if distinct > max(present / 2, 10):
+            return "an identifier or free text: most rows have a label of their own"
+        if distinct > limits.MAX_LEVELS:
+            raise InputError(
+                f"Column {name!r} has {distinct:,} labels and the limit is {limits.MAX_LEVELS}. "
+                "Merge rare labels, or leave it out with --ignore."
+            )
+    elif distinct >= limits.MIN_ROWS and ordered[0] % 1 == 0 and not (ordered[:present] % 1).any():
+        if distinct == present and ordered[present - 1] - ordered[0] < 1.5 * present:
+            return "a row number"
+        if _IDENTIFIER.fullmatch(str(name)):
+            return "an identifier"
+    return None
+
+
+def _kind(counts: np.ndarray, labels: bool) -> Kind:
+    if len(counts) <= 2:
+        return "binary"
+    if labels:
+        return "categorical"
+    if len(counts) <= min(12, counts.sum() / 3):
+        return "ordinal"
+    return "zero-heavy" if counts[0] >= max(5, counts.sum() / 10) else "continuous"

@@ -1,0 +1,167 @@
+"""Features, covariates and the outcome on the same rows, from Python objects or from files."""
+
+import hashlib
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from raystab.config import Config, Data
+from raystab.errors import InputError, suggest
+from raystab.table import cells, limits
+from raystab.table.columns import Columns, type_columns
+from raystab.table.outcome import Outcome, present_rows, type_outcome
+from raystab.table.read import read_table
+
+
+@dataclass(frozen=True)
+class Dataset:
+    features: Columns
+    covariates: Columns
+    outcome: Outcome
+    left_out: dict[Hashable, str]
+    kept_rows: np.ndarray  # bool, one per row given
+
+    def digest(self) -> str:
+        """A hash of everything that the result depends on."""
+        digest = hashlib.sha256()
+        for columns in (self.features, self.covariates):
+            digest.update(repr((columns.names, columns.kinds)).encode())
+            digest.update(np.ascontiguousarray(columns.values.T))
+        for values in (self.outcome.values, self.outcome.events):
+            digest.update(np.array(0 if values is None else values, dtype=float).tobytes())
+        return digest.hexdigest()
+
+
+def as_frame(table: Any, what: str = "X") -> pd.DataFrame:
+    """Columns without names become x0, x1, ..."""
+    if isinstance(table, pd.Series):
+        table = table.to_frame(what if table.name is None else table.name)
+    if not isinstance(table, pd.DataFrame):
+        array = table.toarray() if sparse.issparse(table) else np.asarray(table)
+        if array.dtype.names:
+            return pd.DataFrame(array)
+        if array.ndim != 2 and (what == "X" or array.ndim != 1):
+            raise InputError(f"{what} must have rows and columns, but its shape is {array.shape}.")
+        array = array[:, None] if array.ndim == 1 else array
+        names = getattr(table, "columns", [f"{what.lower()}{j}" for j in range(array.shape[1])])
+        table = pd.DataFrame(array, columns=list(names), copy=False).infer_objects()
+    limits.check_size(*table.shape)
+    if table.columns.has_duplicates:
+        name = table.columns[table.columns.duplicated()][0]
+        raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
+    return table
+
+
+def find_columns(wanted: Iterable[Hashable], frame: pd.DataFrame, role: str) -> list[Hashable]:
+    known = {str(name): name for name in frame.columns}
+    for name in map(str, wanted):
+        if name not in known:
+            raise InputError(f"There is no column {name!r} ({role}). {suggest(name, known)}")
+    return list(dict.fromkeys(known[str(name)] for name in wanted))
+
+
+def _aligned(given: Any, x: pd.DataFrame, by_label: bool, what: str) -> pd.DataFrame:
+    table = as_frame(given, what)
+    if len(table) != len(x):
+        raise InputError(f"X has {len(x)} rows and {what} has {len(table)}. They must match.")
+    if by_label and isinstance(given, pd.Series | pd.DataFrame) and not table.index.equals(x.index):
+        if x.index.has_duplicates or not x.index.isin(table.index).all():
+            raise InputError(
+                f"X and {what} are indexed differently. Give them the same row labels, or pass "
+                f"{what}.to_numpy() to match rows by position."
+            )
+        return table.loc[x.index]
+    return table.set_axis(x.index)
+
+
+def split_columns(
+    x: pd.DataFrame, data: Data, covariates: Any = None
+) -> tuple[Columns, Columns, dict[Hashable, str]]:
+    """Features, covariates, and the reason for each column left out."""
+    decimal = x.attrs.get("decimal") or (None if data.decimal == "auto" else data.decimal)
+    if isinstance(covariates, pd.DataFrame):
+        named = list(covariates)
+        x = pd.concat([x.drop(columns=named, errors="ignore"), covariates], axis=1)
+    else:
+        named = list(covariates or [])
+    named = find_columns([*data.covariates, *named], x, "a covariate")
+    ignored = find_columns(data.ignore, x, "to ignore")
+    categorical = find_columns(data.categorical, x, "categorical")
+    features, left_out = type_columns(x.drop(columns=named + ignored), categorical, decimal)
+    given, unusable = type_columns(x[named], categorical, decimal)
+    for name, reason in unusable.items():
+        if reason not in ("constant", "empty"):
+            raise InputError(f"The covariate {name!r} cannot be used: it looks like {reason}.")
+    if len(x) < limits.MIN_ROWS:
+        raise InputError(f"There are {len(x)} usable rows, and at least {limits.MIN_ROWS} are needed.")
+    if not features.names:
+        reasons = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:5])
+        raise InputError(f"No column is left to test. {reasons}")
+    return features, given, dict.fromkeys(ignored, "ignored on request") | left_out | unusable
+
+
+def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Dataset:
+    x, by_label = as_frame(table), isinstance(table, pd.DataFrame)
+    if isinstance(y, tuple) and len(y) == 2:
+        y = pd.concat([_aligned(v, x, by_label, w) for v, w in zip(y, ("time", "event"), strict=True)], axis=1)
+    named_y = isinstance(y, pd.DataFrame) or getattr(y, "name", None) is not None
+    y = _aligned(y, x, by_label, "y")
+    if y.shape[1] > 2:
+        raise InputError(f"y has {y.shape[1]} columns. Give one, or two for survival: time, event.")
+    if y.shape[1] == 2 and y.dtypes.iloc[0] == np.dtype(bool):
+        y = y.iloc[:, ::-1]  # scikit-survival's order
+    same = [c for c in y if named_y and c in x and x[c].equals(y[c])]
+    decimal = y.attrs.get("decimal") or x.attrs.get("decimal")
+    kept = present_rows(y, decimal)
+    if not kept.any():
+        raise InputError(f"The outcome {y.columns[0]!r} is empty.")
+    outcome = type_outcome(y[kept], config.data.outcome, config.search.folds, decimal)
+    if isinstance(covariates, str):
+        covariates = [covariates]
+    elif isinstance(covariates, pd.Series | pd.DataFrame) or np.ndim(covariates) == 2 or (
+        isinstance(covariates, np.ndarray) and covariates.dtype.kind in "fiub"
+    ):
+        covariates = _aligned(covariates, x, by_label, "covariates")[kept]
+    elif covariates is not None:
+        covariates = list(covariates)
+    features, given, left_out = split_columns(x.drop(columns=same)[kept], config.data, covariates)
+    return Dataset(features, given, outcome, dict.fromkeys(same, "the outcome") | left_out, kept)
+
+
+def read_inputs(data: Data) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """X and y from the configured files. y is None if no target is named."""
+    if data.path is None:
+        raise InputError("Name the table: raystab run TABLE --target COLUMN --out FOLDER.")
+    x = as_frame(read_table(data.path, data))
+    if data.target is None:
+        return x, None
+    source = x if data.outcome_path is None else _joined(x, data.outcome_path, data)
+    names = find_columns([data.target], source, "the target")
+    names += find_columns([data.event] if data.event else [], source, "the event")
+    if clash := set(names) & {*data.covariates, *data.ignore} or (data.event == data.target and names):
+        raise InputError(f"{min(clash)!r} is the outcome, so it cannot have a second role.")
+    if data.id is not None:
+        x = x.drop(columns=find_columns([data.id], x, "the id"))
+    return x.drop(columns=names, errors="ignore"), source[names]
+
+
+def _joined(x: pd.DataFrame, path: str, data: Data) -> pd.DataFrame:
+    """The outcome file's rows in the order of `x`; a row with no match is empty."""
+    if data.id is None:
+        raise InputError("Name the column that the table and the outcome file share, with --id.")
+    other = as_frame(read_table(path, data))
+    keys = []
+    for frame, file in ((x, data.path), (other, path)):
+        column = frame[find_columns([data.id], frame, f"the id, in {file}")[0]]
+        key = column.astype(str).str.strip().str.removesuffix(".0").mask(cells.is_gap(column))
+        if (repeated := key.duplicated() & key.notna()).any():
+            at = repeated.idxmax()
+            raise InputError(f"{file}, row {at}: the id {key[at]!r} occurs twice.")
+        keys.append(key)
+    if not keys[0].dropna().isin(keys[1]).any():
+        raise InputError(f"No value of {data.id!r} occurs in both {data.path} and {path}.")
+    return other.set_axis(keys[1])[keys[1].notna().to_numpy()].reindex(keys[0]).set_axis(x.index)
