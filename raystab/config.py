@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -34,6 +34,26 @@ Names = Annotated[list[str], BeforeValidator(_listed)]
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
+    @classmethod
+    def parse(cls, tree: Any) -> Self:
+        try:
+            return cls.model_validate({} if tree is None else tree)
+        except ValidationError as error:
+            raise InputError(explain(error, cls)) from None
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with values replaced at dotted keys, such as `search.epochs`."""
+        tree = self.model_dump()
+        for key, value in changes.items():
+            *sections, leaf = key.split(".")
+            node = tree
+            for section in sections:
+                if not isinstance(node.get(section), dict):
+                    node[section] = {}
+                node = node[section]
+            node[leaf] = value
+        return self.parse(tree)
+
 
 class Data(Section):
     path: str | None = None
@@ -61,7 +81,9 @@ class Knockoffs(Section):
 class Search(Section):
     learner: Learner = "auto"
     method: Literal["grid", "optuna"] = "grid"
-    lambdas: Annotated[int, Field(ge=1, le=10_000)] | Annotated[list[Positive], Field(min_length=1)] = 20
+    lambdas: (
+        Annotated[int, Field(ge=1, le=10_000)] | Annotated[list[Positive], Field(min_length=1)]
+    ) = 20
     depths: Annotated[
         list[Annotated[int, Field(ge=1, le=3)]], BeforeValidator(_listed), Field(min_length=1)
     ] = [1, 2, 3]
@@ -75,6 +97,7 @@ class Search(Section):
     importance: Importance = "builtin"
     pack: Count | Auto = "auto"
     trials: Count = 12
+    wave: Count = 4
     scheduler: Literal["none", "asha"] = "none"
     seed: Annotated[int, Field(ge=0)] | None = None
 
@@ -108,25 +131,21 @@ class Config(Section):
     cluster: Cluster = Cluster()
     tracking: Tracking = Tracking()
 
-    def updated(self, changes: Mapping[str, Any]) -> "Config":
-        """A copy with values replaced at dotted keys, such as `search.epochs`."""
-        tree = self.model_dump()
-        for key, value in changes.items():
-            *sections, leaf = key.split(".")
-            node = tree
-            for section in sections:
-                if not isinstance(node.get(section), dict):
-                    node[section] = {}
-                node = node[section]
-            node[leaf] = value
-        return load_config(tree)
-
     def redacted(self) -> "Config":
         """A copy that is safe to store: its addresses carry no user name or password."""
-        tree = self.model_dump()
-        keys = ("data.path", "data.outcome_path", "cluster.address", "cluster.storage_path", "tracking.uri")
-        found = {key: tree[key.split(".")[0]][key.split(".")[1]] for key in keys}
-        return self.updated({key: redact(value) for key, value in found.items() if value})
+        addresses = {k: v for k, v in self.flat().items() if isinstance(v, str) and "://" in v}
+        return self.updated({key: redact(value) for key, value in addresses.items()})
+
+    def flat(self) -> dict[str, Any]:
+        """Every value, by its dotted key."""
+        flat = {}
+        for name, part in self.model_dump().items():
+            flat |= (
+                {f"{name}.{k}": v for k, v in part.items()}
+                if isinstance(part, dict)
+                else {name: part}
+            )
+        return flat
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(), sort_keys=False, allow_unicode=True)
@@ -143,15 +162,12 @@ def load_config(source: ConfigSource) -> Config:
     """From a Config, a dict, a YAML path or the name of a ready configuration."""
     if isinstance(source, Config):
         return source
-    tree = read_yaml(source) if isinstance(source, str | PathLike) else source
-    try:
-        return Config.model_validate({} if tree is None else tree)
-    except ValidationError as error:
-        raise InputError(explain(error, Config)) from None
+    return Config.parse(read_yaml(source) if isinstance(source, str | PathLike) else source)
 
 
-def read_yaml(source: str | PathLike[str]) -> Any:
-    ready = {f.name.removesuffix(".yaml"): f for f in files("raystab.conf").iterdir()}
+def read_yaml(source: str | PathLike[str], shelf: str = "") -> Any:
+    """A file, or one of the ready configurations in `conf/<shelf>`."""
+    ready = {f.name.removesuffix(".yaml"): f for f in (files("raystab.conf") / shelf).iterdir()}
     ready = {name: f for name, f in ready.items() if f.name.endswith(".yaml")}
     path = Path(source) if Path(source).is_file() else ready.get(str(source))
     if path is None:

@@ -52,12 +52,10 @@ def search_here(study: Study) -> Pool:
 
     gpu = torch.cuda.is_available() and study.config.cluster.gpus_per_trial != 0
     pack = study.pack_size(torch.cuda.mem_get_info()[1] if gpu else None)
-    records, blocks = [], {}
-    for draw in range(study.draws):
-        found = train_here(study.task(draw), study.trials(draw, pack), study.config, "cuda" if gpu else "cpu")
-        records += found.records
-        blocks |= {name: found.importances(name) for r in found.records for name in r.blocks}
-    return Pool(records, blocks.__getitem__)
+    device, draws = "cuda" if gpu else "cpu", range(study.draws)
+    return Pool.joined(
+        [train_here(study.task(d), study.trials(d, pack), study.config, device) for d in draws]
+    )
 
 
 def train_here(task: Task, trials: Sequence[Trial], config: Config, device: str = "cpu") -> Pool:

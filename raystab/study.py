@@ -15,6 +15,7 @@ from raystab.inference.pool import Pool
 from raystab.inference.selection import Selection
 from raystab.knockoffs.blinding import blind
 from raystab.knockoffs.choice import Knockoffs, choose
+from raystab.knockoffs.conditioning import covariate_terms
 from raystab.knockoffs.groups import named_groups
 from raystab.knockoffs.supplied import adopt
 from raystab.learners import catalogue
@@ -45,7 +46,9 @@ class Study:
         features = self.data.features
         if not (isinstance(groups, str) and groups == "auto"):
             config = config.updated({"knockoffs.groups": _named(groups, frame, features)})
-        self._groups = fixed_groups(config, features, [*self.data.left_out, *self.data.covariates.names])
+        self._groups = fixed_groups(
+            config, features, [*self.data.left_out, *self.data.covariates.names]
+        )
         self._supplied = None
         if knockoffs is not None:
             if config.knockoffs.draws not in ("auto", 1):
@@ -54,7 +57,10 @@ class Study:
             self._supplied = adopt(knockoffs, frame, self.data.kept_rows, features, alone)
             config = config.updated({"knockoffs.copies": len(self._supplied.first)})
         self.config = resolved(config, len(features.names))
-        self.copies, self.draws = int(self.config.knockoffs.copies), int(self.config.knockoffs.draws)
+        self.copies, self.draws = (
+            int(self.config.knockoffs.copies),
+            int(self.config.knockoffs.draws),
+        )
 
     @cached_property
     def knockoffs(self) -> Knockoffs:
@@ -65,8 +71,10 @@ class Study:
 
     def task(self, draw: int = 0) -> Task:
         """What a trial of this draw sees."""
-        target = prepare_target(self.data.outcome)
-        return blinded(self.data.features, self.data.covariates, self.knockoffs, target, self.config, draw)
+        data, config = self.data, self.config
+        copies, groups = self.knockoffs.copies(config.seed, draw), self.knockoffs.groups
+        target = prepare_target(data.outcome)
+        return blinded(data.features, data.covariates, copies, groups, target, config, draw)
 
     def pack_size(self, device_bytes: float | None = None) -> int:
         n, p = self.data.features.values.shape
@@ -82,11 +90,17 @@ class Study:
 
     def identity(self) -> dict[str, Any]:
         """What two runs must share to share a folder."""
-        kept = self.config.model_dump(exclude={"data", "cluster", "tracking"})
-        flat = {key: value for key, value in kept.items() if not isinstance(value, dict)}
-        flat |= {f"{s}.{k}": v for s, part in kept.items() if isinstance(part, dict) for k, v in part.items()}
+        flat = {
+            k: v
+            for k, v in self.config.flat().items()
+            if not k.startswith(("data.", "cluster.", "tracking."))
+        }
         supplied = self._supplied and hashlib.sha256(self._supplied.first.tobytes()).hexdigest()
-        return flat | {"the data": self.data.digest(), "the outcome's kind": self.data.outcome.kind, "the knockoffs": supplied}
+        return flat | {
+            "the data": self.data.digest(),
+            "the outcome's kind": self.data.outcome.kind,
+            "the knockoffs": supplied,
+        }
 
 
 def resolved(config: Config, features: int) -> Config:
@@ -97,19 +111,29 @@ def resolved(config: Config, features: int) -> Config:
     """
     search = config.search
     if search.method == "optuna" and search.learner not in catalogue.NETS:
-        raise InputError("search.method=optuna searches a net's architecture. Set search.learner to deeplink or mlp.")
+        raise InputError(
+            "search.method=optuna searches a net's architecture. Set search.learner to deeplink or mlp."
+        )
     if search.importance != "builtin" and search.learner not in catalogue.NETS:
         raise InputError("search.importance applies to the learners deeplink and mlp.")
     fewest = int(np.clip(round(features / 15), 1, 3))
     chosen = {
-        "knockoffs.copies": (config.knockoffs.copies, min(20, ceil(1 / (config.fdr * fewest) - 1e-9))),
+        "knockoffs.copies": (
+            config.knockoffs.copies,
+            min(20, ceil(1 / (config.fdr * fewest) - 1e-9)),
+        ),
         "knockoffs.draws": (config.knockoffs.draws, 1),
-        "ensemble.size": (config.ensemble.size, {"auto": 20, "lasso": 3, "forest": 5, "ard": 10}.get(search.learner, 100)),
+        "ensemble.size": (
+            config.ensemble.size,
+            {"auto": 20, "lasso": 3, "forest": 5, "ard": 10}.get(search.learner, 100),
+        ),
     }
     return config.updated({name: value for name, (now, value) in chosen.items() if now == "auto"})
 
 
-def fixed_groups(config: Config, features: Columns, others: Sequence[Hashable]) -> np.ndarray | None:
+def fixed_groups(
+    config: Config, features: Columns, others: Sequence[Hashable]
+) -> np.ndarray | None:
     """The user's groups, or None if they are to be found."""
     groups = config.knockoffs.groups
     if groups == "auto":
@@ -128,32 +152,47 @@ def _named(groups: Any, x: pd.DataFrame, features: Columns) -> Any:
         if all(map(pd.api.types.is_list_like, groups)):
             groups = {f"group {i}": names for i, names in enumerate(groups, 1)}
         elif len(groups) in (x.shape[1], len(features.names)):
-            groups = dict(zip(x.columns if len(groups) == x.shape[1] else features.names, groups, strict=True))
+            groups = dict(
+                zip(x.columns if len(groups) == x.shape[1] else features.names, groups, strict=True)
+            )
         else:
             raise InputError(f"groups has {len(groups)} labels, and X has {x.shape[1]} columns.")
     if all(map(pd.api.types.is_list_like, groups.values())):
         known = set(map(str, x.columns))
         return {
-            str(group): [str(x.columns[n] if str(n) not in known and n in range(x.shape[1]) else n) for n in names]
+            str(group): [
+                str(x.columns[n] if str(n) not in known and n in range(x.shape[1]) else n)
+                for n in names
+            ]
             for group, names in groups.items()
         }
     named: dict[str, list[str]] = {}
     for name, label in groups.items():
         if pd.notna(label):
-            named.setdefault(label if isinstance(label, str) else f"group {label}", []).append(str(name))
+            named.setdefault(label if isinstance(label, str) else f"group {label}", []).append(
+                str(name)
+            )
     return named
 
 
 def blinded(
-    features: Columns, covariates: Columns, knockoffs: Knockoffs, target: Target, config: Config, draw: int
+    features: Columns,
+    covariates: Columns,
+    copies: np.ndarray,
+    groups: np.ndarray,
+    target: Target,
+    config: Config,
+    draw: int,
 ) -> Task:
-    slots = [features.values, *knockoffs.copies(config.seed, draw)]
+    slots = [features.values, *copies]
     owner = features.encoded(features.values[:2])[1]
     x = np.empty((len(slots), len(owner), len(features.values)), np.float32)
     for slot, values in zip(x, slots, strict=True):
         slot[:] = features.encoded(values)[0].T
-    x = blind(x, key(config.seed, draw, knockoffs.groups, len(slots))[:, owner])
+    x = blind(x, key(config.seed, draw, groups, len(slots))[:, owner])
     seed = config.seed if config.search.seed is None else config.search.seed
     folds = assign_folds(target, config.search.folds, stream(seed, "folds", draw))
-    given = np.ascontiguousarray(covariates.encoded()[0].T, np.float32)
+    # `auto` fits the covariates linearly, so it gets their curves as well.
+    rows_per_term = 30 if config.search.learner == "auto" else len(folds)
+    given = np.ascontiguousarray(covariate_terms(covariates, rows_per_term).T, np.float32)
     return Task(x, owner, given, target, folds, substream_seed(seed, "training", draw))

@@ -52,7 +52,9 @@ def run_trial(
                 f"They must be (slots, columns), here {task.x.shape[:2]}."
             )
         scores = epoch.importances.astype(np.float32)
-        scores = scores if len(starts) == len(task.owner) else np.add.reduceat(scores, starts, axis=2)
+        scores = (
+            scores if len(starts) == len(task.owner) else np.add.reduceat(scores, starts, axis=2)
+        )
         sound = np.isfinite(scores).all(axis=(1, 2)) & np.isfinite(epoch.losses)
         losses.append(np.where(sound, epoch.losses, np.nan).astype(float))
         importances.append(scores)

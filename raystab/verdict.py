@@ -50,7 +50,11 @@ def unblinded(pool: Pool, config: Config, groups: np.ndarray) -> dict[str, Any]:
                 "weights": dict(zip(RULES, weights.sum(axis=1).tolist(), strict=True)),
                 "members": {r: np.flatnonzero(w > 1e-6).tolist() for r, w in zip(RULES, weights, strict=True) if r != "average"},
             })  # fmt: skip
-    return {"scores": np.array(scores).swapaxes(0, 1), "agreement": np.mean(agreement, axis=0), "settings": settings}
+    return {
+        "scores": np.array(scores).swapaxes(0, 1),
+        "agreement": np.mean(agreement, axis=0),
+        "settings": settings,
+    }
 
 
 def conclude(pool: Pool, config: Config, data: Dataset, knockoffs: Knockoffs) -> Selection:
@@ -58,10 +62,18 @@ def conclude(pool: Pool, config: Config, data: Dataset, knockoffs: Knockoffs) ->
     labels = group_names(config, features, groups)
     unresolved = knockoffs.diagnostics.unresolved(groups)
     described: list[dict[str, Any]] = [
-        {"feature": name, "group": labels[j], "kind": features.kinds[j], "resolved": not unresolved[j]}
+        {
+            "feature": name,
+            "group": labels[j],
+            "kind": features.kinds[j],
+            "resolved": not unresolved[j],
+        }
         for j, name in enumerate(features.names)
     ]
-    about = describe_data(data) | {"knockoffs": describe_knockoffs(knockoffs), "versions": _versions()}
+    about = describe_data(data) | {
+        "knockoffs": describe_knockoffs(knockoffs),
+        "versions": _versions(),
+    }
     selection = Selection(config, described, groups, about=about, **unblinded(pool, config, groups))
     result = selection.filtered()
     selected = result.selected[groups]
@@ -69,7 +81,11 @@ def conclude(pool: Pool, config: Config, data: Dataset, knockoffs: Knockoffs) ->
     effects = describe_effects(data, _response(data.outcome), groups, ranking, selected)
     for j, feature in enumerate(described):
         shape = asdict(effects.shapes[j]) if j in effects.shapes else None
-        feature |= {"direction": effects.directions[j], "acts": effects.actions.get(j, ""), "shape": shape}
+        feature |= {
+            "direction": effects.directions[j],
+            "acts": effects.actions.get(j, ""),
+            "shape": shape,
+        }
     return replace(selection, features=described)
 
 
@@ -91,7 +107,9 @@ def _response(outcome: Outcome) -> np.ndarray:
         return martingale_residuals(outcome.values, outcome.events)[:, None]
     if outcome.kind == "multiclass":
         return np.eye(len(outcome.classes))[outcome.values.astype(int)]
-    return (tamed(outcome.values) if outcome.kind == "continuous" else outcome.values * 1.0)[:, None]
+    return (tamed(outcome.values) if outcome.kind == "continuous" else outcome.values * 1.0)[
+        :, None
+    ]
 
 
 def describe_data(data: Dataset) -> dict[str, Any]:
@@ -99,7 +117,12 @@ def describe_data(data: Dataset) -> dict[str, Any]:
     return {
         "rows": int(data.kept_rows.sum()),
         "rows_without_outcome": int((~data.kept_rows).sum()),
-        "outcome": {"name": outcome.name, "kind": outcome.kind, "classes": outcome.classes, "summary": outcome.describe()},
+        "outcome": {
+            "name": outcome.name,
+            "kind": outcome.kind,
+            "classes": outcome.classes,
+            "summary": outcome.describe(),
+        },
         "kinds": dict(Counter(data.features.kinds)),
         "missing_cells": int(np.isnan(data.features.values).sum()),
         "covariates": [str(name) for name in data.covariates.names],

@@ -1,1 +1,1 @@
-"""Simulated designs with known signals."""
+"""Simulated designs, planted signals and the papers' studies."""

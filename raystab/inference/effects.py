@@ -31,7 +31,11 @@ class Effects:
 
 
 def describe_effects(
-    data: Dataset, response: np.ndarray, groups: np.ndarray, ranking: np.ndarray, selected: np.ndarray
+    data: Dataset,
+    response: np.ndarray,
+    groups: np.ndarray,
+    ranking: np.ndarray,
+    selected: np.ndarray,
 ) -> Effects:
     """`response` is (n, classes or 1), and `ranking` lists the features, strongest first."""
     rows = slice(None, None, -(-len(response) // _ROWS))
@@ -39,7 +43,9 @@ def describe_effects(
     x, y = scores[rows].clip(-5, 5), response[rows]
     first = np.searchsorted(owner, np.arange(len(groups)))
     chosen = ranking[selected[ranking]]
-    leaders = chosen[np.sort(np.unique(groups[chosen], return_index=True)[1])][: min(300, len(x) // 5)]
+    leaders = chosen[np.sort(np.unique(groups[chosen], return_index=True)[1])][
+        : min(300, len(x) // 5)
+    ]
     covariates = linalg.orth(np.column_stack([np.ones(len(x)), data.covariates.encoded()[0][rows]]))
     x, y = (a - covariates @ (covariates.T @ a) for a in (x, y))
     # Each selected group is adjusted for through its leading member.
@@ -51,7 +57,9 @@ def describe_effects(
 
     def adjusted(j: int) -> np.ndarray:
         i = place.get(groups[j])
-        return left if i is None else left + np.outer(others @ inverse[i] / inverse[i, i], weights[i])
+        return (
+            left if i is None else left + np.outer(others @ inverse[i] / inverse[i, i], weights[i])
+        )
 
     slopes = x[:, first].T @ left
     for j in np.flatnonzero(np.isin(groups, groups[leaders])):
@@ -82,7 +90,11 @@ def _shape(values: np.ndarray, levels: list[object], partial: np.ndarray) -> Sha
     present = ~np.isnan(values)
     values, partial = values[present], partial[present]
     distinct = np.unique(values)
-    edges = distinct if levels or len(distinct) <= _BINS else np.quantile(values, np.arange(_BINS) / _BINS)
+    edges = (
+        distinct
+        if levels or len(distinct) <= _BINS
+        else np.quantile(values, np.arange(_BINS) / _BINS)
+    )
     bins = np.unique(np.searchsorted(edges, values, side="right"), return_inverse=True)[1]
     # A bin of a few rows would show those rows' own values.
     inside = [bins == b for b in np.flatnonzero(np.bincount(bins) >= 5)]
@@ -93,7 +105,9 @@ def _shape(values: np.ndarray, levels: list[object], partial: np.ndarray) -> Sha
     return Shape(positions, means.T.round(4).tolist(), errors.T.round(4).tolist())
 
 
-def _action(column: np.ndarray, partial: np.ndarray, partners: np.ndarray) -> tuple[list[str], bool]:
+def _action(
+    column: np.ndarray, partial: np.ndarray, partners: np.ndarray
+) -> tuple[list[str], bool]:
     """The ways in which a feature acts, and whether a straight line shows a trend."""
     n = len(column)
     partial = (partial - partial.mean(axis=0)) / partial.std(axis=0).clip(1e-9)

@@ -71,7 +71,9 @@ def _sketch(pool: Pool, draw: int, numbers: np.ndarray, rows: int) -> np.ndarray
         if out is None:
             rng, width = stream(0, "sketch"), flat.shape[1]
             signs = rng.choice(np.array([-1, 1], np.float32), width)
-            fold = sparse.csr_array((signs, (np.arange(width), rng.permutation(width) % SKETCH_COLUMNS)))
+            fold = sparse.csr_array(
+                (signs, (np.arange(width), rng.permutation(width) % SKETCH_COLUMNS))
+            )
             out = np.empty((len(numbers), fold.shape[1]), np.float32)
         out[np.searchsorted(numbers, found)] = flat @ fold
     assert out is not None
@@ -87,8 +89,12 @@ def leverages(z: np.ndarray) -> np.ndarray:
     if len(z) <= z.shape[1]:
         squares, vectors = np.linalg.eigh(z.astype(float) @ z.T.astype(float))
         squares = squares.clip(0)
-        return vectors**2 @ (squares / (squares + np.median(squares) + 1e-10 * squares[-1] + 1e-300))
+        return vectors**2 @ (
+            squares / (squares + np.median(squares) + 1e-10 * squares[-1] + 1e-300)
+        )
     parts = np.array_split(z, -(-len(z) // 4096))
-    squares, vectors = np.linalg.eigh(sum(part.T.astype(float) @ part.astype(float) for part in parts))
+    squares, vectors = np.linalg.eigh(
+        sum(part.T.astype(float) @ part.astype(float) for part in parts)
+    )
     whiten = vectors / np.sqrt(squares.clip(0) + 1e-10 * squares[-1] + 1e-300)
     return np.concatenate([np.sum((part @ whiten) ** 2, axis=1) for part in parts])

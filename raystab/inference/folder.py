@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from raystab.config import Config, load_config
 from raystab.errors import InputError
-from raystab.files import atomic, write_text
+from raystab.files import atomic, write_csv, write_text
 from raystab.inference.journal import Journal
 from raystab.inference.selection import Selection
 
@@ -37,7 +37,9 @@ class RunFolder:
             fields = json.loads((self.path / name).read_bytes())
             version = int(fields["format"])
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self.path / name} is damaged or is not raystab's: {error}") from None
+            raise InputError(
+                f"{self.path / name} is damaged or is not raystab's: {error}"
+            ) from None
         if version > FORMAT:
             raise InputError(f"{self.path} has format {version}. Upgrade raystab to open it.")
         return fields
@@ -50,9 +52,13 @@ class RunFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             foreign = [p for p in self.path.iterdir() if not p.name.startswith(".")]
         except OSError as error:
-            raise InputError(f"{self.path} cannot be the output folder: {error.strerror}.") from None
+            raise InputError(
+                f"{self.path} cannot be the output folder: {error.strerror}."
+            ) from None
         if foreign:
-            raise InputError(f"{self.path} is not empty, and nothing is overwritten. Name a new folder.")
+            raise InputError(
+                f"{self.path} is not empty, and nothing is overwritten. Name a new folder."
+            )
 
     @contextmanager
     def claim(self, identity: dict[str, Any]) -> Iterator[None]:
@@ -63,7 +69,9 @@ class RunFolder:
         try:
             lock.acquire()
         except Timeout:
-            raise InputError(f"Another run is using {self.path}. Wait, or name another folder.") from None
+            raise InputError(
+                f"Another run is using {self.path}. Wait, or name another folder."
+            ) from None
         try:
             if (self.path / "run.json").exists():
                 stored = self.read_json("run.json")["identity"]
@@ -75,10 +83,17 @@ class RunFolder:
                     )
             else:
                 self.write_json("run.json", {"id": uuid.uuid4().hex, "identity": identity})
-            self.journal.mend()
             yield
         finally:
             lock.release()
+
+    def identifier(self) -> str:
+        """What MLflow knows the run by. A result saved from Python gets one when it is logged."""
+        if not (self.path / "run.json").exists():
+            self.write_json(
+                "run.json", {"id": uuid.uuid4().hex, "identity": {"the search": "saved"}}
+            )
+        return self.read_json("run.json")["id"]
 
     def remember(self, key: str, value: Any) -> Any:
         """What the run first stored under `key`, or else `value`, which it stores now."""
@@ -93,18 +108,17 @@ class RunFolder:
     def write_result(self, selection: Selection, report: str) -> None:
         """`result.json` comes last, and marks the result as whole."""
         self.write_config(selection.config)
-        table = selection.ranked.assign(**{c: selection.ranked[c].map(_inert) for c in ("feature", "group")})
-        write_text(self.path / "selection.csv", table.to_csv(index=False))
+        write_csv(self.path / "selection.csv", selection.ranked)
         write_text(self.path / "report.html", report)
         with atomic(self.path / "scores.npz") as file:
             np.savez_compressed(file, **{name: getattr(selection, name) for name in _ARRAYS})
-        fields = {name: getattr(selection, name) for name in ("features", "settings", "about", "exploratory")}
-        self.write_json("result.json", {"config": selection.config.redacted().model_dump(), **fields})
-
-
-def _inert(name: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    return f"'{name}" if isinstance(name, str) and name.lstrip()[:1] in tuple("=+-@") else name
+        fields = {
+            name: getattr(selection, name)
+            for name in ("features", "settings", "about", "exploratory")
+        }
+        self.write_json(
+            "result.json", {"config": selection.config.redacted().model_dump(), **fields}
+        )
 
 
 def load(folder: str | PathLike[str]) -> Selection:
@@ -119,6 +133,8 @@ def load(folder: str | PathLike[str]) -> Selection:
         with open(run.path / "scores.npz", "rb") as file, np.load(file) as stored:
             arrays = {name: stored[name] for name in _ARRAYS}
     except (OSError, ValueError, EOFError, BadZipFile) as error:
-        raise InputError(f"{run.path / 'scores.npz'} is damaged ({error}). Repeat the run's command.") from None
+        raise InputError(
+            f"{run.path / 'scores.npz'} is damaged ({error}). Repeat the run's command."
+        ) from None
     del fields["format"]
     return Selection(**{**fields, **arrays, "config": load_config(fields["config"])})

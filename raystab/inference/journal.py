@@ -6,7 +6,8 @@ kept, so a replayed trial changes nothing and two attempts are never spliced.
 
 import json
 import zipfile
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,13 @@ from raystab.inference.pool import Block, Pool, Record
 from raystab.settings import Trial
 
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile)
+
+
+@dataclass(frozen=True)
+class Status:
+    rows: int
+    finished_settings: int
+    best_loss: float | None
 
 
 class Journal:
@@ -43,11 +51,33 @@ class Journal:
             fields = {
                 "trial": asdict(trial),
                 "blocks": {p.name: part.shape[1] for p, part in zip(paths, losses, strict=True)},
-                "losses": [[v if np.isfinite(v) else None for v in row] for row in np.hstack(losses).tolist()],
+                "losses": [
+                    [v if np.isfinite(v) else None for v in row]
+                    for row in np.hstack(losses).tolist()
+                ],
             }
             with atomic(self._record_path(trial)) as file:
                 file.write(json.dumps(fields).encode())
         return self._read(self._record_path(trial))
+
+    def record(self, trial: Trial) -> Record | None:
+        path = self._record_path(trial)
+        return self._read(path) if path.exists() else None
+
+    def status(self) -> Status:
+        """Of a search that may be running, from losses alone. It tells nothing about a feature."""
+        records = self.pool().records
+        done = {record.trial.name for record in records}
+        losses = [record.losses for record in records]
+        running = {}
+        for path in self.folder.glob("*.npz"):
+            trial, _, first_epoch, _ = path.name.split(".")
+            if trial not in done:
+                with suppress(*_DAMAGE):
+                    running[trial, first_epoch] = self._array(path.name, "losses")
+        flat = np.concatenate([[], *(part.ravel() for part in [*losses, *running.values()])])
+        best = float(np.nanmin(flat)) if np.isfinite(flat).any() else None
+        return Status(len(flat), sum(map(len, losses)), best)
 
     def _read(self, path: Path) -> Record:
         fields = json.loads(path.read_bytes())
@@ -66,7 +96,9 @@ class Journal:
 
     def pool(self) -> Pool:
         try:
-            return Pool([self._read(p) for p in sorted(self.folder.glob("*.json"))], self.importances)
+            return Pool(
+                [self._read(p) for p in sorted(self.folder.glob("*.json"))], self.importances
+            )
         except _DAMAGE as error:
             raise self._damaged(error) from None
 

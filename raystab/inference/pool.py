@@ -43,6 +43,11 @@ class Pool:
     records: list[Record]
     importances: Callable[[str], np.ndarray]
 
+    @classmethod
+    def joined(cls, pools: list["Pool"]) -> "Pool":
+        homes = {name: pool for pool in pools for record in pool.records for name in record.blocks}
+        return cls([r for pool in pools for r in pool.records], lambda n: homes[n].importances(n))
+
     def _of(self, draw: int) -> list[Record]:
         mine = (record for record in self.records if record.trial.draw == draw)
         return sorted(mine, key=lambda record: record.trial.settings[0].index)

@@ -60,7 +60,9 @@ def choose(
         found = diagnose(features, first[0], grouping, layout.blocks)
         return Knockoffs(model, detail, grouping, draw, found, first, rejected)
 
-    groupings = _groupings(features, scores, owner, basis, layout, gaussian) if groups is None else [groups]
+    groupings = (
+        _groupings(features, scores, owner, basis, layout, gaussian) if groups is None else [groups]
+    )
     for grouping in groupings:
         for model in models:
             tried = attempt(model, grouping)
@@ -85,16 +87,15 @@ def choose(
 
 
 def _candidates(features: Columns, gaussian: bool) -> list[config.Model]:
-    """A copula must infer what lies behind ties, and a whole covariance from the rows at hand.
+    """A copula needs a whole covariance, and mixes slowly on tightly linked codes.
 
-    So it yields to matching where ties abound or columns outnumber rows.
+    So it yields to matching where columns outnumber rows, or most are like genotypes.
     """
+    n, p = features.values.shape
     if gaussian:
         return ["gaussian", "sequential"]
-    n, p = features.values.shape
-    if p > n or np.mean([kind != "continuous" for kind in features.kinds]) > 0.2:
-        return ["sequential", "copula"]
-    return ["copula", "sequential"]
+    matching = p > n or features.kinds.count("ordinal") > p / 2
+    return ["sequential", "copula"] if matching else ["copula", "sequential"]
 
 
 def _groupings(

@@ -6,16 +6,21 @@ import numpy as np
 from scipy import linalg
 
 from raystab.errors import InputError
-from raystab.table.columns import Columns
+from raystab.table.columns import Columns, standardised
 
 
 def covariate_basis(covariates: Columns) -> np.ndarray:
-    """Orthonormal columns that span 1 and the covariates, then as many curves and products of
-    covariates as the rows can afford."""
+    """Orthonormal columns that span 1 and the covariates' terms."""
+    terms = covariate_terms(covariates, rows_per_term=10)
+    return linalg.orth(np.column_stack([np.ones(len(terms)), terms]), 1e-5)
+
+
+def covariate_terms(covariates: Columns, rows_per_term: int) -> np.ndarray:
+    """The covariates and their gaps, then as many curves and products as the rows can afford."""
     x, owner = covariates.encoded()
     n = len(x)
     gaps = np.isnan(covariates.values)
-    terms = [np.ones(n), *x.T, *gaps[:, gaps.any(axis=0)].T]
+    terms = [*x.T, *gaps[:, gaps.any(axis=0)].T]
     if len(terms) > n / 2:
         raise InputError(
             f"The covariates take {len(terms)} parameters, too many for {n} rows. Use fewer."
@@ -25,9 +30,9 @@ def covariate_basis(covariates: Columns) -> np.ndarray:
     for share in (0.5, 0.25, 0.75, 0.1, 0.9):
         extra += [(column - np.quantile(column, share)).clip(min=0) ** 2 for column in smooth]
     pairs = [(j, k) for j, k in combinations(range(len(owner)), 2) if owner[j] != owner[k]]
-    room = max(0, n // 10 - len(terms))
+    room = max(0, n // rows_per_term - len(terms))
     extra = (extra + [x[:, j] * x[:, k] for j, k in pairs[: min(room, 100)]])[:room]
-    return linalg.orth(np.column_stack(terms + extra), 1e-5)
+    return standardised(np.array(terms + extra, dtype=float).reshape(-1, n).T)
 
 
 def residual(z: np.ndarray, basis: np.ndarray) -> np.ndarray:

@@ -65,10 +65,14 @@ def principal_loadings(z: np.ndarray, rank: int) -> np.ndarray:
         span = z.T @ linalg.qr(z @ span, mode="economic", check_finite=False)[0]
     vectors, strength, _ = linalg.svd(span, full_matrices=False, check_finite=False)
     loadings = vectors[:, :rank] * strength[:rank] / np.sqrt(len(z))
-    return loadings * np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(loadings.shape[1])])
+    return loadings * np.sign(
+        loadings[np.abs(loadings).argmax(axis=0), np.arange(loadings.shape[1])]
+    )
 
 
-def _sparse_links(sample: np.ndarray, rows: int, candidates: int = 24, links: int = 12) -> np.ndarray:
+def _sparse_links(
+    sample: np.ndarray, rows: int, candidates: int = 24, links: int = 12
+) -> np.ndarray:
     """Regress each column on a few earlier ones, chosen one at a time while they are significant."""
     p = len(sample)
     at = np.arange(p)
@@ -80,7 +84,9 @@ def _sparse_links(sample: np.ndarray, rows: int, candidates: int = 24, links: in
     for _ in range(links):
         own = np.einsum("jkk->jk", left).clip(FLOOR)
         gain = np.where(free & ~chosen, cross**2 / own, 0)
-        j = np.flatnonzero(rows * gain.max(axis=1) > (2 * np.log(p) + 2) * variance.clip(10 * FLOOR))
+        j = np.flatnonzero(
+            rows * gain.max(axis=1) > (2 * np.log(p) + 2) * variance.clip(10 * FLOOR)
+        )
         if not len(j):
             break
         k = gain[j].argmax(axis=1)

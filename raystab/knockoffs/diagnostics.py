@@ -38,7 +38,9 @@ class Diagnostics:
         return best[groups] < UNRESOLVED
 
 
-def diagnose(features: Columns, copy: np.ndarray, groups: np.ndarray, blocks: np.ndarray) -> Diagnostics:
+def diagnose(
+    features: Columns, copy: np.ndarray, groups: np.ndarray, blocks: np.ndarray
+) -> Diagnostics:
     (real, owner), fake = features.encoded(), features.encoded(copy)[0]
     gap = np.mean((real - fake) ** 2, axis=0) / 2
     separation = np.bincount(owner, gap) / np.bincount(owner)
@@ -80,5 +82,7 @@ def _off_support(features: Columns, copy: np.ndarray) -> float:
     distance = np.zeros(real.shape[1])
     for share in (0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99):
         cut = ordered[(share * present).astype(int), np.arange(len(present))]
-        distance = np.maximum(distance, np.abs(np.sum(real <= cut, axis=0) - np.sum(copy <= cut, axis=0)))
+        distance = np.maximum(
+            distance, np.abs(np.sum(real <= cut, axis=0) - np.sum(copy <= cut, axis=0))
+        )
     return float(np.mean(distance / present > 0.02 + 2.3 / np.sqrt(present)))

@@ -57,7 +57,9 @@ class AutoencoderSampler:
         shift = torch.full((loadings.shape[1],), 2.0)
         weights = [loadings / loadings.square().sum(0), shift, loadings.T, -shift @ loadings.T]
         encoder, inner, decoder, outer = weights = [w.clone().requires_grad_() for w in weights]
-        optimiser = torch.optim.Adam([{"params": [encoder], "lr": 0.02 / z.shape[1]}, {"params": weights[1:]}], lr=0.005)
+        optimiser = torch.optim.Adam(
+            [{"params": [encoder], "lr": 0.02 / z.shape[1]}, {"params": weights[1:]}], lr=0.005
+        )
         for _ in range(200):
             optimiser.zero_grad()
             fitted = torch.nn.functional.elu(x @ encoder + inner) @ decoder + outer

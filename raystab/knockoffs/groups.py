@@ -22,10 +22,14 @@ def named_groups(
     skipped, seen, links = set(map(str, left_out)), set(), []
     for group, names in named.items():
         if group in position and group not in names:
-            raise InputError(f"The group {group!r} has the name of a feature outside it. Rename it.")
+            raise InputError(
+                f"The group {group!r} has the name of a feature outside it. Rename it."
+            )
         for name in names:
             if name not in position and name not in skipped:
-                raise InputError(f"Group {group!r} lists no feature {name!r}. {suggest(name, position)}")
+                raise InputError(
+                    f"Group {group!r} lists no feature {name!r}. {suggest(name, position)}"
+                )
             if name in seen:
                 raise InputError(f"{name!r} is listed twice in the groups. Each belongs to one.")
             seen.add(name)
@@ -80,7 +84,9 @@ def _free_shares(covariance: np.ndarray, precision: np.ndarray, groups: np.ndarr
     for group in (g for g in members(groups) if len(g) > 1):
         values, vectors = np.linalg.eigh(covariance[np.ix_(group, group)])
         main = vectors[:, -1]
-        shares[groups[group[0]]] = main @ np.linalg.solve(precision[np.ix_(group, group)], main) / values[-1]
+        shares[groups[group[0]]] = (
+            main @ np.linalg.solve(precision[np.ix_(group, group)], main) / values[-1]
+        )
     return shares
 
 
@@ -91,6 +97,9 @@ def _partners(precision: np.ndarray, groups: np.ndarray, stuck: np.ndarray) -> n
     strength = total @ (total @ (white.T @ precision @ white) ** 2).T
     sizes = np.bincount(groups)
     np.fill_diagonal(strength, 0)
+    strength[np.sum(strength > 0.1, axis=1) > LARGEST_JOIN] = (
+        0  # tied to too many to single one out
+    )
     strength[sizes[:, None] + sizes > LARGEST_JOIN] = 0
     taken: set[int] = set()
     links = []

@@ -36,7 +36,10 @@ class LinearMargins:
     def latents(self) -> Latents:
         z = standardised(self.values)
         bounds = {
-            j: (np.where(self.gaps[:, j], -np.inf, z[:, j]), np.where(self.gaps[:, j], np.inf, z[:, j]))
+            j: (
+                np.where(self.gaps[:, j], -np.inf, z[:, j]),
+                np.where(self.gaps[:, j], np.inf, z[:, j]),
+            )
             for j in np.flatnonzero(self.gaps.any(axis=0)).tolist()
         }
         return Latents(z, np.arange(z.shape[1]), bounds)
@@ -90,7 +93,9 @@ class RankMargins:
             cells[j][:, rows] = self.chains[j][-1]
             taken = np.tile(np.isnan(column), (len(z), 1))
             for level in self.chains[j][:-1]:
-                best = np.where(taken, np.inf, -next(latent)).argsort()[:, : np.sum(column == level)]
+                best = np.where(taken, np.inf, -next(latent)).argsort()[
+                    :, : np.sum(column == level)
+                ]
                 cells[j, copy, best], taken[copy, best] = level, True
         return cells.transpose(1, 2, 0)
 

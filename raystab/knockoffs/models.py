@@ -102,13 +102,17 @@ class Modeller:
     def _hidden_causes(self, table: Completed, model: Model) -> tuple[Draw, str]:
         left = residual(table.z, self.covariates)
         if left.shape[1] < 3:
-            raise InputError(f"The {model} model needs 3 features or more. Set knockoffs.model=auto.")
+            raise InputError(
+                f"The {model} model needs 3 features or more. Set knockoffs.model=auto."
+            )
         rank = max(1, best_rank(left))
         kind = FactorSampler if model == "factor" else AutoencoderSampler
         sampler = kind.fit(left, rank, self.copies)
         return lambda rng: table.z - left + sampler.sample(left, rng), f"{rank} hidden causes"
 
-    def _sequence(self, z: np.ndarray, owner: np.ndarray, groups: np.ndarray) -> sequential.Sequence:
+    def _sequence(
+        self, z: np.ndarray, owner: np.ndarray, groups: np.ndarray
+    ) -> sequential.Sequence:
         basis = self.layout.basis(z, self.covariates)
         return sequential.Sequence(z, groups[owner], self.layout.blocks[owner], basis)
 

@@ -56,7 +56,9 @@ def separation_root(
     root = whitener(precision, groups)
     unroot = sparse.csr_array((root.T @ precision) * (groups[:, None] == groups))
     weights = unroot @ unroot.T if method == "mvr" else None
-    shares = _newton(unroot @ covariance @ unroot.T, root.T @ precision @ root, groups, copies, weights)
+    shares = _newton(
+        unroot @ covariance @ unroot.T, root.T @ precision @ root, groups, copies, weights
+    )
     return root @ sparse.diags_array(np.sqrt(shares[groups]))
 
 

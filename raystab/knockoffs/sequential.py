@@ -1,7 +1,7 @@
 """Sequential conditional independent tuples (SCIT).
 
-Each group in turn is regressed on its most correlated neighbours, on their earlier copies and on
-the table's main factors. The copies of a neighbour are exchangeable, so their mean stands for all.
+Each group in turn is regressed on its most correlated neighbours and on their earlier copies.
+The copies of a neighbour are exchangeable, so their mean stands for all.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,21 +23,24 @@ class Sequence:
     blocks: np.ndarray  # (d,) neighbours are sought within a block
     covariates: np.ndarray  # an orthonormal basis
 
-    def regress(self, copied: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> None:
+    def regress(
+        self, copied: Callable[[np.ndarray, np.ndarray], np.ndarray], most: int, factors: int
+    ) -> None:
         """Call `copied(columns, fitted)` for each group; it gives the mean of the new copies."""
-        n, d = self.z.shape
+        d = self.z.shape[1]
         left = np.asfortranarray(residual(self.z, self.covariates))
-        most = int(np.clip(n // 15, 3, 60))
-        loadings = principal_loadings(left, min(most // 2, 15) if d > 2 * most else 0)
-        factors = left @ loadings
+        loadings = principal_loadings(left, factors)
+        scores = left @ loadings
         means, done = np.zeros_like(left), np.zeros(d, dtype=bool)
         for columns, near in self._neighbours(left, most):
-            others = factors - left[:, columns] @ loadings[columns]
+            others = scores - left[:, columns] @ loadings[columns]
             design = np.hstack([left[:, near], means[:, near[done[near]]], others])
             gram = design.T @ design
             gram[np.diag_indices_from(gram)] += 1e-4 * np.diag(gram) + 1e-6
             errors = left[:, columns] - design @ np.linalg.solve(gram, design.T @ left[:, columns])
-            means[:, columns] = residual(copied(columns, self.z[:, columns] - errors), self.covariates)
+            means[:, columns] = residual(
+                copied(columns, self.z[:, columns] - errors), self.covariates
+            )
             done[columns] = True
 
     def _neighbours(self, left: np.ndarray, most: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -60,7 +63,7 @@ def permuted_residuals(sequence: Sequence, copies: int, rng: np.random.Generator
         out[:, :, columns] = drawn = fitted + (sequence.z[:, columns] - fitted)[donors]
         return drawn.mean(axis=0)
 
-    sequence.regress(copied)
+    sequence.regress(copied, most=int(np.clip(n // 15, 3, 10)), factors=0)
     return out
 
 
@@ -83,7 +86,9 @@ def matched_rows(
         out[:, :, features] = own[donors]
         return sequence.z[:, columns][donors].mean(axis=0)
 
-    sequence.regress(copied)
+    n, d = sequence.z.shape
+    most = int(np.clip(n // 15, 3, 60))
+    sequence.regress(copied, most, factors=min(most // 2, 15) if d > 2 * most else 0)
     return out
 
 
@@ -96,6 +101,8 @@ def _cells(fitted: np.ndarray, cell: np.ndarray) -> np.ndarray:
         along = fitted[np.arange(n), np.argmax(spreads, axis=0)[cell]]
         place = np.empty(n, dtype=int)
         place[np.lexsort((along, cell))] = np.arange(n)
-        upper = (place - (sizes.cumsum() - sizes)[cell] >= sizes[cell] // 2) & (sizes >= 2 * CELL_ROWS)[cell]
+        upper = (place - (sizes.cumsum() - sizes)[cell] >= sizes[cell] // 2) & (
+            sizes >= 2 * CELL_ROWS
+        )[cell]
         cell = np.unique(2 * cell + upper, return_inverse=True)[1]
     return cell

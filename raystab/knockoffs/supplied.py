@@ -36,7 +36,9 @@ def _values(table: Any, x: pd.DataFrame, rows: np.ndarray, features: Columns) ->
     frame = table.loc[rows, features.names]
     for name, levels in zip(features.names, features.levels, strict=True):
         if levels:
-            pairs = zip(x.loc[rows, name], features.values[:, features.names.index(name)], strict=True)
+            pairs = zip(
+                x.loc[rows, name], features.values[:, features.names.index(name)], strict=True
+            )
             frame[name] = frame[name].astype(object).map(dict(pairs))
     try:
         values = frame.to_numpy(float, na_value=np.nan, copy=True)
@@ -45,7 +47,9 @@ def _values(table: Any, x: pd.DataFrame, rows: np.ndarray, features: Columns) ->
     gaps = np.isnan(features.values)
     if (bad := ~np.isfinite(values) & ~gaps).any():
         name = features.names[bad.any(axis=0).argmax()]
-        raise InputError(f"The knockoffs of {name!r} have a gap, an infinity or a label that X lacks.")
+        raise InputError(
+            f"The knockoffs of {name!r} have a gap, an infinity or a label that X lacks."
+        )
     values[gaps] = np.nan
     return values
 
@@ -62,5 +66,7 @@ def as_table(copy: np.ndarray, x: pd.DataFrame, features: Columns) -> pd.DataFra
         order = np.argsort(real)
         source = order[np.searchsorted(real[order], copy[:, j]).clip(max=len(real) - 1)]
         own = np.array_equal(real[source], copy[:, j], equal_nan=True)
-        columns[name] = column.iloc[source].set_axis(x.index) if own else pd.Series(copy[:, j], x.index)
+        columns[name] = (
+            column.iloc[source].set_axis(x.index) if own else pd.Series(copy[:, j], x.index)
+        )
     return pd.DataFrame(columns, index=x.index).set_axis(x.columns, axis=1)

@@ -36,7 +36,10 @@ class Evidence:
         slots, d, n = task.x.shape
         self.task, self.kind, self.tested = task, task.target.kind, slots * d
         x = np.vstack([task.x.reshape(-1, n), task.covariates, np.ones((1, n), np.float32)])
-        self.x, self.y = torch.tensor(x, device=device), torch.tensor(task.target.values, device=device)
+        self.x, self.y = (
+            torch.tensor(x, device=device),
+            torch.tensor(task.target.values, device=device),
+        )
         self.held_out = torch.tensor(task.held_out(), dtype=torch.float32, device=device)
         self.rows = torch.cat([1 - self.held_out, torch.ones_like(self.held_out[:1])])
         sets, width, outputs = len(self.rows), setting.params["width"], task.target.outputs
@@ -80,7 +83,9 @@ class Evidence:
         if self.kind == "continuous":
             return (self.beta * self.rows)[:, None]
         if self.kind == "survival":  # a row's expected number of events
-            return (slope(self.kind, out, self.y, self.rows) + self.y[1] * self.rows[:, None]).clamp_min(0)
+            return (
+                slope(self.kind, out, self.y, self.rows) + self.y[1] * self.rows[:, None]
+            ).clamp_min(0)
         fitted = out.sigmoid() if self.kind == "binary" else out.softmax(1)
         return fitted * (1 - fitted) * self.rows[:, None]
 
@@ -91,7 +96,8 @@ class Evidence:
             first = ((self.v.square().mT @ curvature) * bend.square()) @ self.x.square().T
             second = curvature @ self.hidden.square().mT
             return (
-                (first / (first + self.alpha[:, None])).sum(1) / self.overlap(first, bend, curvature),
+                (first / (first + self.alpha[:, None])).sum(1)
+                / self.overlap(first, bend, curvature),
                 (second / (second + self.alpha_v[:, None])).sum((1, 2))[:, None],
             )
         # With J the outputs' Jacobian, gamma_c = tr J_c' (I + J diag(1/alpha) J')^-1 J_c / alpha_c.

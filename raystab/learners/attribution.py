@@ -30,10 +30,16 @@ def attribute(
         if method == "lime":
             scores = _lime(model, x, target, others, seed)
         else:
-            explainer = {"deeplift": attr.DeepLift, "integrated_gradients": attr.IntegratedGradients}.get(method, attr.Saliency)(model)
+            explainer = {
+                "deeplift": attr.DeepLift,
+                "integrated_gradients": attr.IntegratedGradients,
+            }.get(method, attr.Saliency)(model)
             options = {"n_steps": 16} if method == "integrated_gradients" else {}
             scores = explainer.attribute(
-                x.detach().requires_grad_(), target=target, additional_forward_args=others or None, **options
+                x.detach().requires_grad_(),
+                target=target,
+                additional_forward_args=others or None,
+                **options,
             )
     return scores.detach().abs().mean(0)
 

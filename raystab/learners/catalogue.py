@@ -34,8 +34,10 @@ def defaults(family: str, search: Search) -> dict[str, Any]:
 def lambdas(search: Search) -> list[float]:
     if isinstance(search.lambdas, list):
         return search.lambdas
-    low, high = (0.01, 0.9) if search.learner == "lasso" else LAMBDA_RANGE
-    points = np.geomspace(low, high, search.lambdas) if search.lambdas > 1 else [(low * high) ** 0.5]
+    low, high = (0.02, 0.9) if search.learner == "lasso" else LAMBDA_RANGE
+    points = (
+        np.geomspace(low, high, search.lambdas) if search.lambdas > 1 else [(low * high) ** 0.5]
+    )
     return [float(f"{point:.4g}") for point in points]
 
 
@@ -43,7 +45,12 @@ def grid(search: Search) -> list[Setting]:
     learner = search.learner
     points: list[tuple[str, dict[str, Any]]]
     if learner == "auto":
-        points = [("sparse", {}), ("sparse", {}), ("net", {"lambda": 0.5}), ("net", {"lambda": 0.9})]
+        points = [
+            ("sparse", {}),
+            ("sparse", {}),
+            ("net", {"lambda": 0.5}),
+            ("net", {"lambda": 0.9}),
+        ]
     elif learner == "ard":
         points = [("ard", {})] * 2  # two random starts
     elif learner == "forest":
@@ -51,24 +58,28 @@ def grid(search: Search) -> list[Setting]:
     elif learner == "lasso":
         points = [("lasso", {"lambda": value}) for value in lambdas(search)]
     else:
-        points = [(learner, {"lambda": v, "depth": d}) for d in search.depths for v in lambdas(search)]
+        points = [
+            (learner, {"lambda": v, "depth": d}) for d in search.depths for v in lambdas(search)
+        ]
     return [Setting(i, f, defaults(f, search) | params) for i, (f, params) in enumerate(points)]
 
 
-def pack_size(search: Search, shape: tuple[int, int, int], device_bytes: float | None = None) -> int:
+def pack_size(
+    search: Search, shape: tuple[int, int, int], device_bytes: float | None = None
+) -> int:
     """Settings per trial for data of shape (K, d, n): what fits a CPU's cache or a GPU's memory."""
     if search.pack != "auto":
         return search.pack
     slots, d, n = shape
     if search.learner not in NETS:
-        return {"auto": 2, "lasso": 10}.get(search.learner, 1)
+        return {"auto": 2, "lasso": 5}.get(search.learner, 1)
     inputs = d if search.learner == "deeplink" else slots * d
     weights, rows = (search.width + slots) * inputs, max(128, min(search.batch_size, n))
     if device_bytes is not None:
         each = 4 * (search.folds + 1) * (6 * weights + 4 * rows * (inputs + 3 * search.width))
         return int(np.clip((0.7 * device_bytes - 8 * slots * d * n) // each, 1, 100))
     each = 4 * search.folds * (3 * weights + 12 * search.width * min(search.batch_size, n))
-    return int(np.clip(_CACHE_BYTES // each, 5, 20))
+    return int(np.clip(_CACHE_BYTES // each, 10, 20))
 
 
 def pack(draw: int, settings: Iterable[Setting], size: int) -> list[Trial]:

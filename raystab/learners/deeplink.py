@@ -30,7 +30,9 @@ def train(task: Task, settings: Sequence[Setting], search: Search, device: str) 
     scored = torch.tensor(np.sort(rng.permutation(n)[:SCORED_ROWS]), device=device)[None]
     for _ in range(search.epochs):
         for stack, row_sets in ((folds, training), (refit, [np.arange(n)])):
-            for batch in batches(inputs, row_sets, search.batch_size, settings[0].params["dropout"], rng):
+            for batch in batches(
+                inputs, row_sets, search.batch_size, settings[0].params["dropout"], rng
+            ):
                 stack.step(*batch)
         losses = loss(task.target.kind, folds.predict(validation), y, weight[:, None]).mean(0)
         if search.importance != "builtin":
@@ -38,7 +40,9 @@ def train(task: Task, settings: Sequence[Setting], search: Search, device: str) 
 
             importances = attribute_stack(refit, settings, scored[0], search.importance)
         else:
-            importances = refit.gradient_importances(scored) if inputs.gated else refit.norm_importances()
+            importances = (
+                refit.gradient_importances(scored) if inputs.gated else refit.norm_importances()
+            )
         yield Epoch(losses.cpu().numpy(), importances.cpu().numpy())
 
 

@@ -45,7 +45,9 @@ class FirstLayer:
         """One Adam step, from the loss's derivative by the last `forward`."""
         d_gates, d_w = self.adam.gradients
         errors = errors[:, :, None]
-        torch.addcmul(errors @ self.mixed, self.w.sign(), self.penalties[:, None, None, None], out=d_w)
+        torch.addcmul(
+            errors @ self.mixed, self.w.sign(), self.penalties[:, None, None, None], out=d_w
+        )
         if self.learn_gates:
             d_mixed = errors.mT @ self.w
             for k, slot in enumerate(self.batch):

@@ -27,7 +27,9 @@ def _grow(task: Task, setting: Setting) -> Iterator[tuple[float, np.ndarray]]:
     """The out-of-bag squared error, which for classes is the Brier score, and the importances."""
     (slots, d, n), target = task.x.shape, task.target
     x = np.vstack([task.x.reshape(-1, n), task.covariates]).T
-    y = (martingale_residuals(*target.values)[None] if target.kind == "survival" else target.values).T
+    y = (
+        martingale_residuals(*target.values)[None] if target.kind == "survival" else target.values
+    ).T
     rng = stream(task.seed, "forest", setting.index)
     votes, voters, decrease = np.zeros(y.shape), np.zeros(n), np.zeros(x.shape[1])
     for grown in range(1, EPOCHS * TREES + 1):
@@ -49,7 +51,11 @@ def _grow(task: Task, setting: Setting) -> Iterator[tuple[float, np.ndarray]]:
 
 
 def _add_decrease(
-    tree: DecisionTreeRegressor, x: np.ndarray, y: np.ndarray, rng: np.random.Generator, total: np.ndarray
+    tree: DecisionTreeRegressor,
+    x: np.ndarray,
+    y: np.ndarray,
+    rng: np.random.Generator,
+    total: np.ndarray,
 ) -> None:
     """Shuffle each column that the tree uses, and add the rise in its error to `total`."""
 

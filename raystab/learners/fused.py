@@ -10,7 +10,12 @@ from raystab.learners.first_layer import FirstLayer
 
 _B1, _B2 = map(np.float32, BETAS)
 _A1, _A2 = (np.float32(1 - beta) for beta in BETAS)
-_kernel = njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract", "reassoc", "arcp", "nsz", "afn"})
+_kernel = njit(
+    nogil=True,
+    cache=True,
+    error_model="numpy",
+    fastmath={"contract", "reassoc", "arcp", "nsz", "afn"},
+)
 
 
 class FusedFirstLayer(FirstLayer):
@@ -32,7 +37,9 @@ class FusedFirstLayer(FirstLayer):
 
 
 @_kernel
-def _gather(x: np.ndarray, rows: np.ndarray, keep: np.ndarray, tile: int, batch: np.ndarray) -> None:
+def _gather(
+    x: np.ndarray, rows: np.ndarray, keep: np.ndarray, tile: int, batch: np.ndarray
+) -> None:
     for b in range(len(rows)):
         row = rows[b]
         for k in range(batch.shape[1]):
@@ -129,4 +136,6 @@ def _unmix(batch: np.ndarray, d_mixed: np.ndarray, d_gates: np.ndarray) -> None:
         b = 2 * pair
         for k in range(slots):
             for t in range(size):
-                d_gates[k, t] += d_mixed[b, t] * batch[b, k, t] + d_mixed[b + 1, t] * batch[b + 1, k, t]
+                d_gates[k, t] += (
+                    d_mixed[b, t] * batch[b, k, t] + d_mixed[b + 1, t] * batch[b + 1, k, t]
+                )

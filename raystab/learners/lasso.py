@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from raystab.config import Search
+from raystab.config import OutcomeKind, Search
 from raystab.learners.losses import loss, shares, slope
 from raystab.learners.task import Epoch, Task
 from raystab.settings import Setting
 
-MAX_STEPS, TOLERANCE = 1500, 1e-3
+MAX_ROUNDS, MAX_STEPS, TOLERANCE = 12, 300, 2e-3
 _CURVATURE = {"continuous": 2.0, "binary": 0.25, "multiclass": 0.5, "survival": 1.0}
 
 
@@ -29,24 +30,55 @@ def train(task: Task, settings: Sequence[Setting], search: Search, device: str) 
     w = torch.zeros(len(training), len(settings), task.target.outputs, len(x), device=device)
     largest = (slope(kind, w[-1, 0] @ x, y, training[-1, 0]) @ x[:tested].T).norm(dim=0).max()
     penalties = torch.tensor([float(s.params["lambda"]) for s in settings], device=device) * largest
-    step = 1 / (_CURVATURE[kind] * _top_eigenvalue(x, training[:, 0]))
-    cut = step * penalties[:, None, None] * (torch.arange(len(x), device=device) < tested)
-    ahead, age = w.clone(), torch.zeros(*w.shape[:2], 1, 1, device=device)
-    for count in range(MAX_STEPS):
-        new = ahead - step * (slope(kind, ahead @ x, y, training) @ x.T)
-        new *= (1 - cut / new.square().sum(2, keepdim=True).sqrt_().clamp_min_(1e-20)).clamp_min_(0)
-        # Momentum restarts for a model as soon as it points uphill.
-        age = (age + 1) * (((ahead - new) * (new - w)).sum((2, 3), keepdim=True) <= 0)
-        done = count % 10 == 9 and (new - ahead).abs().max() < TOLERANCE * step * largest
-        ahead, w = new + age / (age + 3) * (new - w), new
-        if done:
+    penalties = penalties[:, None, None] * (torch.arange(len(x), device=device) < tested)
+    # Solve on a working set of inputs, and grow it while any input outside would move.
+    working = torch.arange(len(x), device=device) >= tested
+    for _ in range(MAX_ROUNDS):
+        pull = (slope(kind, w[..., working] @ x[working], y, training) @ x.T).norm(
+            dim=2, keepdim=True
+        )
+        excess = ((pull - penalties).amax((0, 1, 2)) - TOLERANCE * largest) * ~working
+        if excess.max() <= 0 and w.any():
             break
+        joining = excess.topk(min(len(x), max(100, int(working.sum()))))
+        working[joining.indices[joining.values > 0]] = True
+        w[..., working] = _solve(
+            kind,
+            w[..., working],
+            x[working],
+            y,
+            training,
+            penalties[..., working],
+            TOLERANCE * largest,
+        )
     losses = loss(kind, w[:-1] @ x, y, shares(held_out)[:, None]).mean(0)
     importances = w[-1, :, :, :tested].norm(dim=1).view(-1, slots, d)
     yield Epoch(losses.cpu().numpy(), importances.cpu().numpy())
 
 
-def _top_eigenvalue(x: torch.Tensor, weights: torch.Tensor) -> float:
+def _solve(
+    kind: OutcomeKind,
+    w: Tensor,
+    x: Tensor,
+    y: Tensor,
+    weight: Tensor,
+    penalties: Tensor,
+    tolerance: Tensor,
+) -> Tensor:
+    step = 1 / (_CURVATURE[kind] * _top_eigenvalue(x, weight[:, 0]))
+    cut, ahead, age = step * penalties, w, torch.zeros(*w.shape[:2], 1, 1, device=w.device)
+    for count in range(MAX_STEPS):
+        new = ahead - step * (slope(kind, ahead @ x, y, weight) @ x.T)
+        new *= (1 - cut / new.square().sum(2, keepdim=True).sqrt_().clamp_min_(1e-20)).clamp_min_(0)
+        if count % 10 == 9 and (new - ahead).abs().max() < step * tolerance:
+            return new
+        # Momentum restarts for a model as soon as it points uphill.
+        age = (age + 1) * (((ahead - new) * (new - w)).sum((2, 3), keepdim=True) <= 0)
+        ahead, w = new + age / (age + 3) * (new - w), new
+    return w
+
+
+def _top_eigenvalue(x: Tensor, weights: Tensor) -> float:
     """The largest over the row sets' weighted Gram matrices, by power iteration, with a margin."""
     vectors = torch.arange(len(x), device=x.device).square().cos().expand(len(weights), -1)
     for _ in range(30):

@@ -18,7 +18,10 @@ class Member(nn.Module):
         self.layers = nn.ModuleList()
         for weight, bias in zip(weights, stack.biases, strict=True):
             layer = nn.Linear(*weight.shape[::-1], device="meta")
-            layer.weight, layer.bias = nn.Parameter(weight.clone()), nn.Parameter(bias[at][:, 0].clone())
+            layer.weight, layer.bias = (
+                nn.Parameter(weight.clone()),
+                nn.Parameter(bias[at][:, 0].clone()),
+            )
             self.layers.append(layer)
         self.activations = nn.ModuleList(_ACTIVATIONS[activation]() for _ in weights[1:])
 

@@ -32,7 +32,9 @@ def train(task: Task, settings: Sequence[Setting], search: Search, device: str) 
     held_out = task.held_out()
     columns = promising_columns(task, ~held_out, max(10, INPUTS // slots))
     tested = slots * columns.shape[1]
-    inputs = [np.vstack([task.x[:, c].reshape(-1, n).clip(-5, 5), task.covariates]).T for c in columns]
+    inputs = [
+        np.vstack([task.x[:, c].reshape(-1, n).clip(-5, 5), task.covariates]).T for c in columns
+    ]
     x = torch.tensor(np.stack(inputs), device=device)  # (F, n, I)
     y = torch.tensor(task.target.values.T, device=device)
     fold = torch.arange(len(x), device=device)[:, None]
@@ -40,14 +42,22 @@ def train(task: Task, settings: Sequence[Setting], search: Search, device: str) 
     training = [np.flatnonzero(~rows) for rows in held_out]
     count = -(-min(map(len, training)) // BATCH)
     size = min(map(len, training)) // count
-    order = np.stack([rng.permutation(rows)[: count * size].reshape(count, size) for rows in training], axis=1)
+    order = np.stack(
+        [rng.permutation(rows)[: count * size].reshape(count, size) for rows in training], axis=1
+    )
     batches = [(x[fold, rows], y[rows].mT[:, None]) for rows in torch.tensor(order, device=device)]
     validation = shares(torch.tensor(held_out, dtype=torch.float32, device=device))
     even = torch.full((size,), 1 / size, device=device)
     nets = Nets(task, settings, len(x), x.shape[2], device)
     noise = 1 if kind == "continuous" else 0.4  # the spread of the loss's slope, relative to MSE
-    unit = noise * (np.log(slots * d + 1) / n) ** 0.5 * (torch.arange(x.shape[2], device=device) < tested)
-    hidden = torch.tensor([s.params["lambda"] for s in settings], device=device)[:, None, None] * unit
+    unit = (
+        noise
+        * (np.log(slots * d + 1) / n) ** 0.5
+        * (torch.arange(x.shape[2], device=device) < tested)
+    )
+    hidden = (
+        torch.tensor([s.params["lambda"] for s in settings], device=device)[:, None, None] * unit
+    )
     for epoch in range(EPOCHS):
         for step in range(epoch * STEPS, (epoch + 1) * STEPS):
             progress = step / (EPOCHS * STEPS)
@@ -78,7 +88,9 @@ class Nets:
         self.w, self.b, self.v = self.adam.weights
         for s, setting in enumerate(settings):
             rng = stream(task.seed, "net", setting.index)
-            for weights, spread in zip(self.adam.weights, (0.5 * inputs**-0.5, 0.7, 0.2), strict=True):
+            for weights, spread in zip(
+                self.adam.weights, (0.5 * inputs**-0.5, 0.7, 0.2), strict=True
+            ):
                 weights[:, s] = torch.tensor(rng.normal(0, spread, weights[:, s].shape))
         self.w[:, :, HIDDEN:] = self.b[:, :, HIDDEN:] = 0
 
@@ -92,7 +104,9 @@ class Nets:
         through = torch.ops.aten.silu_backward(self.v.mT @ errors, self.before)
         return torch.cat([through, errors], dim=2)
 
-    def update(self, x: Tensor, errors: Tensor, hidden: Tensor, linear: Tensor, rate: float) -> None:
+    def update(
+        self, x: Tensor, errors: Tensor, hidden: Tensor, linear: Tensor, rate: float
+    ) -> None:
         first = self._backward(errors)
         dw, db, dv = self.adam.gradients
         matmul(first.flatten(1, 2), x, out=dw.flatten(1, 2))

@@ -10,4 +10,6 @@ def matmul(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
     if not a.is_cpu:
         return torch.matmul(a, b, out=out)
     with np.errstate(all="ignore"):  # a setting that diverges shows it by its loss
-        return torch.from_numpy(np.matmul(a.numpy(), b.numpy(), out=None if out is None else out.numpy()))
+        return torch.from_numpy(
+            np.matmul(a.numpy(), b.numpy(), out=None if out is None else out.numpy())
+        )

@@ -24,7 +24,9 @@ def promising_pairs(task: Task, residual: np.ndarray, chance: np.ndarray) -> np.
     score = np.zeros((m, m), np.float32)
     for a in range(slots):
         fit = x[a:].reshape(-1, n) @ (x[a] * lead).T
-        score = np.maximum(score, (fit.reshape(-1, m, m) ** 2 + bonus[a:, :, None] + bonus[a]).max(axis=0))
+        score = np.maximum(
+            score, (fit.reshape(-1, m, m) ** 2 + bonus[a:, :, None] + bonus[a]).max(axis=0)
+        )
     owner = task.owner[columns]
     score = np.maximum(score, score.T) * (owner[:, None] < owner)
     best = np.argpartition(-score.ravel(), min(PAIRS, m * m - 1))[:PAIRS]

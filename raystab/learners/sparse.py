@@ -86,7 +86,7 @@ class Chain:
         self._average(sweeps // 16, rows)
         spread = self._spread_chances(rows.prediction(), sweeps // 4)
         rows = LeaveOneOut(self.latent)
-        y = torch.from_numpy(self.task.target.values)
+        y = torch.tensor(self.task.target.values)
         for _ in range(EPOCHS):
             _, chance, size = self._average(sweeps // EPOCHS, rows)
             out = torch.from_numpy(rows.prediction()).float()
@@ -101,7 +101,9 @@ class Chain:
         errors = normal_scores(standardised(np.abs(self.task.target.values - fitted).T).T)
         task = replace(self.task, target=Target("continuous", errors))
         chain = Chain(task, self.mains.terms, self.given, self.rng)
-        chain.shape_counts = SHAPE_COUNTS * np.append(len(self.mains.terms), np.ones(len(SHAPE_COUNTS) - 1))
+        chain.shape_counts = SHAPE_COUNTS * np.append(
+            len(self.mains.terms), np.ones(len(SHAPE_COUNTS) - 1)
+        )
         chain._average(sweeps // 4)
         return chain._average(sweeps)[0]
 
@@ -119,7 +121,9 @@ class Chain:
             squares = 0.02 + float(np.vdot(residual, residual))
             self.noise = squares / rng.chisquare(self.n + 2)
 
-    def _average(self, sweeps: int, rows: "LeaveOneOut | None" = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _average(
+        self, sweeps: int, rows: "LeaveOneOut | None" = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The chance (d, K) of a main effect and of any effect, and each column's effect size."""
         slots = len(self.task.x)
         main, product = np.zeros_like(self.mains.chance), np.zeros_like(self.products.chance)

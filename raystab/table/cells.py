@@ -10,10 +10,21 @@ from raystab.errors import InputError
 
 GAPS = ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", ".", "?"]
 # In a column of labels these may be levels ("None", "-"), so they are gaps only among numbers.
-_NUMERIC_GAPS = {g.lower() for g in GAPS} | {"none", "missing", "n.a.", "\\n", "-", "--", "\u2013", "\u2014"}
+_NUMERIC_GAPS = {g.lower() for g in GAPS} | {
+    "none",
+    "missing",
+    "n.a.",
+    "\\n",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+}
 _DECORATION = r"^['=]|[\"$\u20ac\u00a3\u00a5%]|(?<=\d)[\s'\u2019\u00a0\u202f](?=\d{3}(?!\d))"
 _DECORATION = re.compile(_DECORATION)
-_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])(\d\d?|[A-Za-z]{3})\3\d\d(\d\d)?)([ T].*)?")
+_DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])(\d\d?|[A-Za-z]{3})\3\d\d(\d\d)?)([ T].*)?"
+)
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:

@@ -123,7 +123,7 @@ def _unusable(name: Hashable, ordered: np.ndarray, counts: np.ndarray, labels: b
                 f"Column {name!r} has {distinct:,} labels and the limit is {limits.MAX_LEVELS}. "
                 "Merge rare labels, or leave it out with --ignore."
             )
-    elif distinct >= limits.MIN_ROWS and ordered[0] % 1 == 0 and not (ordered[:present] % 1).any():
+    elif distinct >= 20 and ordered[0] % 1 == 0 and not (ordered[:present] % 1).any():
         if distinct == present and ordered[present - 1] - ordered[0] < 1.5 * present:
             return "a row number"
         if _IDENTIFIER.fullmatch(str(name)):

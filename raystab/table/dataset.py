@@ -97,7 +97,9 @@ def split_columns(
         if reason not in ("constant", "empty"):
             raise InputError(f"The covariate {name!r} cannot be used: it looks like {reason}.")
     if len(x) < limits.MIN_ROWS:
-        raise InputError(f"There are {len(x)} usable rows, and at least {limits.MIN_ROWS} are needed.")
+        raise InputError(
+            f"There are {len(x)} usable rows, and at least {limits.MIN_ROWS} are needed."
+        )
     if not features.names:
         reasons = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:5])
         raise InputError(f"No column is left to test. {reasons}")
@@ -107,7 +109,9 @@ def split_columns(
 def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Dataset:
     x, by_label = as_frame(table), isinstance(table, pd.DataFrame)
     if isinstance(y, tuple) and len(y) == 2:
-        y = pd.concat([_aligned(v, x, by_label, w) for v, w in zip(y, ("time", "event"), strict=True)], axis=1)
+        y = pd.concat(
+            [_aligned(v, x, by_label, w) for v, w in zip(y, ("time", "event"), strict=True)], axis=1
+        )
     named_y = isinstance(y, pd.DataFrame) or getattr(y, "name", None) is not None
     y = _aligned(y, x, by_label, "y")
     if y.shape[1] > 2:
@@ -122,8 +126,10 @@ def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Data
     outcome = type_outcome(y[kept], config.data.outcome, config.search.folds, decimal)
     if isinstance(covariates, str):
         covariates = [covariates]
-    elif isinstance(covariates, pd.Series | pd.DataFrame) or np.ndim(covariates) == 2 or (
-        isinstance(covariates, np.ndarray) and covariates.dtype.kind in "fiub"
+    elif (
+        isinstance(covariates, pd.Series | pd.DataFrame)
+        or np.ndim(covariates) == 2
+        or (isinstance(covariates, np.ndarray) and covariates.dtype.kind in "fiub")
     ):
         covariates = _aligned(covariates, x, by_label, "covariates")[kept]
     elif covariates is not None:
@@ -142,7 +148,9 @@ def read_inputs(data: Data) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     source = x if data.outcome_path is None else _joined(x, data.outcome_path, data)
     names = find_columns([data.target], source, "the target")
     names += find_columns([data.event] if data.event else [], source, "the event")
-    if clash := set(names) & {*data.covariates, *data.ignore} or (data.event == data.target and names):
+    if clash := set(names) & {*data.covariates, *data.ignore} or (
+        data.event == data.target and names
+    ):
         raise InputError(f"{min(clash)!r} is the outcome, so it cannot have a second role.")
     if data.id is not None:
         x = x.drop(columns=find_columns([data.id], x, "the id"))

@@ -2,7 +2,7 @@
 
 from raystab.errors import InputError
 
-MIN_ROWS = 20
+MIN_ROWS = 10
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 100_000
 MAX_CELLS = 200_000_000

@@ -80,7 +80,9 @@ def type_outcome(y: pd.DataFrame, kind: str, folds: int, decimal: str | None = N
 def _look_like_classes(distinct: np.ndarray, counts: np.ndarray, folds: int) -> bool:
     """A few evenly spaced codes. A count with a thin tail is an amount."""
     steps = np.diff(distinct)
-    few = len(distinct) <= 4 or (len(distinct) <= 10 and counts.min() >= max(folds, counts.max() / 5))
+    few = len(distinct) <= 4 or (
+        len(distinct) <= 10 and counts.min() >= max(folds, counts.max() / 5)
+    )
     return few and bool(np.allclose(steps, steps[0], rtol=1e-6, atol=0))
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import charset_normalizer
 import pandas as pd
 
-from raystab.config import Data
+from raystab.config import Data, redact
 from raystab.errors import InputError, suggest
 from raystab.table import cells, limits
 
@@ -19,9 +19,12 @@ _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _HEAD_ROWS = 100
+EXAMPLE = "example:breast_cancer"
 
 
 def read_table(path: str, data: Data) -> pd.DataFrame:
+    if path == EXAMPLE:
+        return _example()
     suffixes = {s.lower() for s in Path(path.partition("?")[0]).suffixes}
     try:
         raw = _read_bytes(path)
@@ -32,14 +35,22 @@ def read_table(path: str, data: Data) -> pd.DataFrame:
         else:
             frame = _delimited(raw, data)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{redact(path)}: {error}") from None
     except FileNotFoundError:
-        raise InputError(f"There is no file {path}.") from None
+        raise InputError(f"There is no file {redact(path)}.") from None
     except Exception as error:  # each format's library has errors of its own
-        raise InputError(f"{path} cannot be read as a table: {str(error).strip()}") from None
+        raise InputError(redact(f"{path} cannot be read as a table: {error}").strip()) from None
     if frame.empty:
-        raise InputError(f"{path} has no rows below its header.")
+        raise InputError(f"{redact(path)} has no rows below its header.")
     return frame
+
+
+def _example() -> pd.DataFrame:
+    """The Wisconsin diagnostic table of Wolberg, Street and Mangasarian, from scikit-learn."""
+    from sklearn.datasets import load_breast_cancer
+
+    data = load_breast_cancer(as_frame=True)
+    return data.data.assign(diagnosis=data.target_names[data.target])
 
 
 def _read_bytes(path: str) -> bytes:
@@ -69,7 +80,9 @@ def _parquet(raw: bytes) -> pd.DataFrame:
 def _spreadsheet(raw: bytes, data: Data) -> pd.DataFrame:
     book = pd.ExcelFile(io.BytesIO(raw), engine="calamine")
     if data.sheet is not None and data.sheet not in book.sheet_names:
-        raise InputError(f"There is no sheet {data.sheet!r}. {suggest(data.sheet, book.sheet_names)}")
+        raise InputError(
+            f"There is no sheet {data.sheet!r}. {suggest(data.sheet, book.sheet_names)}"
+        )
     found = {}
     for name in [data.sheet] if data.sheet else book.sheet_names:
         sheet = book.parse(name, header=None, dtype=object, keep_default_na=False, na_values=[""])
@@ -82,7 +95,9 @@ def _spreadsheet(raw: bytes, data: Data) -> pd.DataFrame:
     holding = {name: frame for name, frame in found.items() if data.target in frame} or found
     if len(holding) != 1:
         listed = ", ".join(map(repr, holding)) or "none"
-        raise InputError(f"Name one sheet with --set data.sheet=NAME. Sheets with a table: {listed}.")
+        raise InputError(
+            f"Name one sheet with --set data.sheet=NAME. Sheets with a table: {listed}."
+        )
     return next(iter(holding.values()))
 
 

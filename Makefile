@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo install test lint bench
+
+demo: .venv/.product
+	$(BIN)/raystab demo
+
+install: .venv/.everything
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The timings in docs/speed.md. Run them on an idle machine.
+bench: install
+	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/interfaces.py
+	$(BIN)/python benchmarks/tables.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+.venv/.everything: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable ".[dev,peers]"
+	touch .venv/.product $@

@@ -1,0 +1,3 @@
+from raystab.cli import main
+
+main()

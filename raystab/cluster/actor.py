@@ -1,0 +1,66 @@
+"""The pool actor. The disk is the record, so the actor can die and restart at any moment."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from raystab.inference.journal import Journal
+from raystab.inference.pool import Block, Pool, Record
+from raystab.settings import Trial
+
+HELD_BYTES = 2**28
+
+
+class PoolActor:
+    """Every method may be repeated without harm."""
+
+    def __init__(self, folder: Path) -> None:
+        self.journal = Journal(folder)
+        self.held: dict[str, tuple[ray.ObjectRef, int]] = {}
+        self.size = 0
+
+    def add(self, trial: Trial, attempt: str, block: Block) -> None:
+        """Returns once the block is on disk. The newest blocks also stay in the object store."""
+        name = self.journal.write(trial, attempt, block)
+        if name not in self.held:
+            # An object dies with the process that put it, so the trial's own copy will not do.
+            self.held[name] = ray.put(block.importances), block.importances.nbytes
+            self.size += block.importances.nbytes
+        while self.size > HELD_BYTES:
+            self.size -= self.held.pop(next(iter(self.held)))[1]
+
+    def commit(self, trial: Trial, attempt: str) -> Record:
+        return self.journal.commit(trial, attempt)
+
+    def record(self, trial: Trial) -> Record | None:
+        return self.journal.record(trial)
+
+    def references(self) -> dict[str, ray.ObjectRef]:
+        return {name: reference for name, (reference, _) in self.held.items()}
+
+
+def start_actor(folder: Path) -> Any:
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    options = {
+        "num_cpus": 0,
+        "max_restarts": -1,
+        "max_task_retries": -1,
+        "scheduling_strategy": here,
+    }
+    return ray.remote(PoolActor).options(**options).remote(folder.resolve())
+
+
+def pooled(actor: Any, journal: Journal, records: list[Record]) -> Pool:
+    """The driver's view: blocks come from the object store if they are there, else from disk."""
+    held = ray.get(actor.references.remote())
+
+    def importances(name: str) -> np.ndarray:
+        try:
+            return ray.get(held[name])
+        except (KeyError, ray.exceptions.RayError):
+            return journal.importances(name)
+
+    return Pool(records, importances)

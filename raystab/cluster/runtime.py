@@ -1,0 +1,81 @@
+"""Joining a Ray cluster, or starting a private one."""
+
+import logging
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import ray
+from ray._private import ray_constants
+
+from raystab.config import Cluster, redact
+from raystab.errors import InputError
+
+_TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first token that it reads
+_QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
+
+
+@contextmanager
+def connected(cluster: Cluster) -> Iterator[None]:
+    """Ray as the caller started it, or the cluster at the address, or an embedded one."""
+    if ray.is_initialized():
+        yield
+        return
+    address = cluster.address or os.environ.get("RAY_ADDRESS") or "local"
+    if "://" in address:
+        raise InputError(
+            f"{redact(address)} is not a Ray node's HOST:PORT. The driver keeps the pool on its own "
+            "disk, so it runs inside the cluster: use ray job submit, or unset the address."
+        )
+    with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"):
+        try:
+            with _embedded() if address == "local" else _joined(address):
+                yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    try:
+        with patch.object(ray_constants, "NUM_REDIS_GET_RETRIES", 2):
+            ray.init(address, **_QUIET)
+    except (ConnectionError, ray.exceptions.RayError) as error:
+        raise InputError(f"The Ray cluster at {address} cannot be joined: {error}") from None
+    yield
+
+
+@contextmanager
+def _embedded() -> Iterator[None]:
+    """On loopback, behind a token, calling nobody and writing nothing to the home folder."""
+    home = Path.home()
+    settings = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    token_file = Path(os.environ.get("RAY_AUTH_TOKEN_PATH", home / ".ray" / "auth_token"))
+    if token_file.exists():
+        settings["RAY_AUTH_TOKEN_PATH"] = str(token_file)
+    elif "RAY_AUTH_TOKEN" not in os.environ:
+        settings["RAY_AUTH_TOKEN"] = _TOKEN
+    # Ray reads the first variable on import, which may have happened already.
+    with (
+        patch.dict(os.environ, settings),
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        TemporaryDirectory(prefix="raystab-home-") as private,
+    ):
+        # Without this file Ray asks cloud metadata services where it runs, even with usage
+        # statistics off. Only Ray's own daemons keep the private home.
+        Path(private, "ray_bootstrap_config.yaml").write_text("{}")
+        os.environ["HOME"] = private
+        try:
+            ray.init(
+                "local",
+                include_dashboard=False,
+                runtime_env={"env_vars": {"HOME": str(home)}},
+                **_QUIET,
+            )
+        finally:
+            os.environ["HOME"] = str(home)
+        yield

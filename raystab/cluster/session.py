@@ -1,0 +1,175 @@
+"""A search in progress: its folder, Ray, the pool actor and MLflow."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+import ray
+from ray import tune
+
+from raystab.background import background
+from raystab.cluster.actor import pooled, start_actor
+from raystab.cluster.resources import Resources
+from raystab.cluster.runtime import connected
+from raystab.cluster.trainable import Model, Worker
+from raystab.errors import InputError, RunError
+from raystab.inference.folder import RunFolder
+from raystab.inference.journal import Status
+from raystab.inference.pool import Pool, Record
+from raystab.inference.selection import Selection
+from raystab.learners.task import Task
+from raystab.reporting.report import render
+from raystab.reporting.tracking import Tracker
+from raystab.settings import Trial
+from raystab.streams import stream
+from raystab.study import Study
+
+
+class Session:
+    """A context in which `trainable` feeds the pool and `finish` selects from it.
+
+    With `out`, the pool and the result go to that folder and the run is logged to MLflow.
+    `custom` marks a search whose settings the configuration does not determine.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        out: str | PathLike[str] | None = None,
+        model: Model | None = None,
+        custom: bool = True,
+    ) -> None:
+        self.study, self.out, self.model, self.custom = study, out, model, custom
+        self.tracker: Tracker | None = None
+        self._workers: dict[int, Worker] = {}
+        self._exits = ExitStack()
+
+    def __enter__(self) -> "Session":
+        with ExitStack() as exits:
+            path = self.out or exits.enter_context(TemporaryDirectory(prefix="raystab-"))
+            self.folder = RunFolder(Path(path))
+            search = getattr(self.model, "__name__", "a model") if self.model else self.custom
+            exits.enter_context(self.folder.claim(self.study.identity() | {"the search": search}))
+            if self.finished and self.custom:
+                raise InputError(f"{path} holds a finished search. Name a new folder.")
+            self.folder.journal.mend()
+            if not self.finished:
+                self.folder.write_config(self.study.config)
+            if self.out:
+                self.tracker = Tracker(self.folder, self.study.config)
+            self._exits = exits.pop_all()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        with self._exits:
+            if self.tracker and error:
+                self.tracker.abandon(interrupted=isinstance(error, KeyboardInterrupt))
+
+    @property
+    def finished(self) -> bool:
+        return (self.folder.path / "result.json").exists()
+
+    @cached_property
+    def resources(self) -> Resources:
+        """The first use starts Ray, while the knockoffs are made."""
+        knockoffs = background(lambda: self.study.knockoffs)
+        self._exits.enter_context(connected(self.study.config.cluster))
+        resources = Resources.check(self.study.config.cluster)
+        self.actor = start_actor(self.folder.journal.folder)
+        self._exits.callback(ray.kill, self.actor)
+        knockoffs.result()
+        return resources
+
+    def trainable(self, draw: int = 0, scheduled: bool = True) -> Callable[[dict[str, Any]], None]:
+        """For a `tune.Tuner`. It reports `loss`, the least CV loss so far, and `epoch`.
+
+        Give each draw a Tuner, a searcher and a scheduler of its own.
+        """
+        if draw not in range(self.study.draws):
+            raise InputError(f"There is no draw {draw}: knockoffs.draws is {self.study.draws}.")
+        resources, search = self.resources, self.study.config.search
+        task = self.study.task(draw)
+        self._check_knockoffs(task, draw)
+        worker = Worker(self.actor, search, draw, self.model, resources.cpus, scheduled)
+        self._workers[draw], data = worker, ray.put(task)
+
+        def raystab(config: dict[str, Any]) -> None:
+            worker.run(config, ray.get(data))  # each node fetches it once, and its workers share it
+
+        return tune.with_resources(
+            raystab, lambda config: resources.of(worker.trial(config).settings[0].family)
+        )
+
+    def _check_knockoffs(self, task: Task, draw: int) -> None:
+        """Importances from different knockoffs must never meet in one pool."""
+        weights = stream(0, "fingerprint").standard_normal(task.x.shape[1:], np.float32)
+        now = np.tensordot(task.x, weights, 2) / np.sqrt(weights.size)
+        if not np.allclose(self.folder.remember(f"draw {draw}", now.tolist()), now, atol=1e-3):
+            raise InputError(
+                f"The knockoffs made here differ from those that {self.folder.path} was started "
+                "with, as can happen on another machine or version. Name a new folder."
+            )
+
+    def status(self) -> Status:
+        """Rows so far and the best loss. Any thread may ask, at any time."""
+        return self.folder.journal.status()
+
+    def trial(self, config: dict[str, Any], draw: int) -> Trial:
+        return self._workers[draw].trial(config)
+
+    def commit(self, config: dict[str, Any], metrics: dict[str, Any]) -> Record:
+        """The record of a trial that Tune has ended. One that a scheduler stopped is sealed here."""
+        trial = self.trial(config, metrics["draw"])
+        record = ray.get(self.actor.commit.remote(trial, metrics["attempt"]))
+        if self.tracker:
+            self.tracker.add(record)
+        return record
+
+    def finish(self, *results: tune.ResultGrid) -> Selection:
+        """Select from the trials in these results, one grid per draw."""
+        trials = [result for grid in results for result in grid]
+        if errors := [result.error for result in trials if result.error]:
+            raise RunError(
+                f"{len(errors)} of {len(trials)} trials failed. The first: {cause(errors[0])}"
+            )
+        if not trials or not all(
+            result.metrics and result.metrics.get("done") for result in trials
+        ):
+            raise RunError("The search stopped before all its trials had ended.")
+        return self.conclude(self.commit(result.config, result.metrics) for result in trials)
+
+    def conclude(self, records: Iterable[Record]) -> Selection:
+        """Select from a complete set of records, store the result and log it."""
+        unique, journal = list({r.trial.name: r for r in records}.values()), self.folder.journal
+        pool = (
+            pooled(self.actor, journal, unique)
+            if self._workers
+            else Pool(unique, journal.importances)
+        )
+        selection = self.study.finish(pool)
+        if self.out:
+            self.folder.write_result(selection, render(selection))
+        return self.logged(selection)
+
+    def logged(self, selection: Selection) -> Selection:
+        if self.tracker:
+            self.tracker.finish(selection)
+        return selection
+
+
+def cause(error: BaseException) -> str:
+    """The innermost error, without Ray's traceback around it."""
+    while isinstance(error, ray.exceptions.RayTaskError):
+        error = error.cause
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,2 @@
+# A linear statistic.
+search: {learner: lasso, lambdas: 20}

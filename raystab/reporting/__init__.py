@@ -1,0 +1,1 @@
+"""The terminal, plots, the HTML report and MLflow."""

@@ -1,0 +1,125 @@
+"""What the command line prints. Users' text goes out as `Text`, which rich never reads as markup."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from raystab.inference.selection import Selection
+from raystab.reporting.wording import (
+    direction_note,
+    headline,
+    hypotheses,
+    knockoff_note,
+    printable,
+)
+from raystab.table.columns import Columns
+
+SHOWN = 25
+
+
+def say(text: object = "", style: str = "") -> None:
+    Console(soft_wrap=True).print(Text(printable(text), style))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in header:
+        grid.add_column(Text(printable(name)), overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 120).print(grid)
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
+
+
+def show_columns(features: Columns, covariates: Columns, left_out: dict[Any, str]) -> None:
+    say(f"{len(features.values):,} rows and {len(features.names):,} features")
+    for kind in dict.fromkeys(features.kinds):
+        names = [name for name, k in zip(features.names, features.kinds, strict=True) if k == kind]
+        say(f"  {kind} ({len(names):,}): {listed(names)}")
+    if covariates.names:
+        pairs = zip(covariates.names, covariates.kinds, strict=True)
+        say(f"  covariates: {listed([f'{name} ({kind})' for name, kind in pairs])}")
+    for reason in dict.fromkeys(left_out.values()):
+        say(f"  left out, {reason}: {listed([n for n, why in left_out.items() if why == reason])}")
+
+
+def show_selection(selection: Selection, everything: bool = False) -> None:
+    knockoffs, ranked = selection.about["knockoffs"], selection.ranked
+    say(
+        f"Knockoffs: {selection.copies} copies, {knockoff_note(knockoffs)}",
+        "" if knockoffs["passed"] else "bold red",
+    )
+    if selection.diverged:
+        say(
+            f"{len(selection.diverged)} of {len(selection.settings)} settings diverged and were left out.",
+            "yellow",
+        )
+    if selection.exploratory:
+        say(
+            "Exploratory: the guarantee covers only the q and ensemble fixed before the run.",
+            "yellow",
+        )
+    say()
+    say(headline(selection), "bold")
+    if selection.why_empty:
+        say(selection.why_empty)
+        say("The best-ranked features, not selected:")
+    shown = (
+        ranked
+        if everything
+        else ranked[ranked["selected"]]
+        if selection.selected
+        else ranked.head(5)
+    )
+    rows = hypotheses(selection, shown)
+    table(
+        ["feature", "q-value", "direction", "acts"],
+        [
+            (r["text"], f"{r['q_value']:.3f}", r["direction"], r["acts"])
+            for r in rows[: None if everything else SHOWN]
+        ],
+    )
+    if len(rows) > SHOWN and not everything:
+        say(f"... and {len(rows) - SHOWN} more in selection.csv.")
+    say(direction_note(selection.about["outcome"]), "dim")
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar with the time left. A log, which cannot redraw, gets a line at every quarter."""
+    console = Console(stderr=True)
+    columns = (
+        progress.SpinnerColumn(),
+        label,
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        speed_estimate_period=300,
+    ) as bar:
+        task, quarters = bar.add_task(label, total=None), 0
+
+        def update(done: int, total: int) -> None:
+            nonlocal quarters
+            bar.update(task, completed=done, total=total)
+            left = bar.tasks[0].time_remaining
+            if not console.is_terminal and quarters < 4 * done // total < 4 and left and left > 10:
+                quarters = 4 * done // total
+                say(f"{label}: {done / total:.0%}, about {left:.0f} s left")
+
+        yield update

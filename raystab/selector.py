@@ -1,0 +1,67 @@
+"""raystab as a scikit-learn selector."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from raystab.config import ConfigSource
+from raystab.local import select
+
+
+class KnockoffSelector(SelectorMixin, BaseEstimator):
+    """Keeps the features that `raystab.select` selects, and any covariates named.
+
+    After `fit`, `selection_` is the whole `Selection`.
+    """
+
+    def __init__(
+        self,
+        fdr: float = 0.1,
+        *,
+        covariates: list[str] | None = None,
+        groups: Any = "auto",
+        config: ConfigSource = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.fdr = fdr
+        self.covariates = covariates
+        self.groups = groups
+        self.config = config
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, y, skip_check_array=True)
+            names = list(X.columns)
+        else:
+            X, y = validate_data(
+                self,
+                X,
+                y,
+                ensure_all_finite="allow-nan",
+                multi_output=True,
+                ensure_min_samples=2,
+                ensure_min_features=2,
+            )
+            names = [f"x{j}" for j in range(X.shape[1])]
+        self.selection_ = select(
+            X, y, self.fdr, self.covariates, self.groups, config=self.config, seed=self.random_state
+        )
+        kept = {*map(str, self.selection_.selected), *self.selection_.about["covariates"]}
+        self.support_ = np.array([str(name) in kept for name in names])
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,22 @@
+from helpers import LASSO, command, free_port, logged_runs, table
+from mlflow import MlflowClient
+
+import raystab
+
+
+def test_a_dead_server_loses_nothing_and_logging_later_adds_no_duplicates(database):
+    result = raystab.select(*table(), config=LASSO)
+    result.save("run")
+    dead = command("log", "run", "--uri", f"http://me:hunter2@127.0.0.1:{free_port()}")
+    assert (
+        dead.returncode,
+        "Nothing is lost" in dead.stdout,
+        "hunter2" in dead.stdout + dead.stderr,
+    ) == (1, True, False)
+    assert [command("log", "run", "--uri", database).returncode for _ in range(2)] == [0, 0]
+    parents, children = logged_runs(database)
+    assert (len(parents), len(children)) == (1, 5)
+    assert len({frozenset(child.data.params) for child in children}) == 1
+    child = min(children, key=lambda run: run.data.metrics["log10_lambda"])
+    history = MlflowClient(database).get_metric_history(child.info.run_id, "cv_loss")
+    assert [point.value for point in history] == result.settings[0]["losses"]

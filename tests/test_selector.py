@@ -1,0 +1,23 @@
+import pytest
+from helpers import LASSO, table
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import raystab
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@parametrize_with_checks([raystab.KnockoffSelector(config=LASSO)])
+def test_scikit_learns_checks(estimator, check):
+    assert check(estimator) is None
+
+
+def test_in_a_pipeline_with_names_and_pandas_output():
+    x, y = table()
+    selector = raystab.KnockoffSelector(covariates=["noise3"]).set_output(transform="pandas")
+    kept = selector.fit_transform(x.assign(site=list("pq") * 100), y)
+    assert list(kept) == list(selector.get_feature_names_out()) == ["a", "b", "c", "noise3"]
+    assert selector.get_support(indices=True).tolist() == [0, 1, 2, 6]
+    assert cross_val_score(make_pipeline(selector, LinearRegression()), x, y, cv=3).min() > 0.8
