@@ -1,4 +1,4 @@
-"""FDR and power on signals planted in real tables: `python benchmarks/planted.py METHOD=REPLICATES`.
+"""Signals planted in real tables: `python benchmarks/planted.py METHOD=REPLICATES`.
 
 A method is `raystab` or `knockpy`. Both are scored on raystab's groups, so knockpy is not charged
 for picking the wrong one of two near-duplicates.

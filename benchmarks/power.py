@@ -1,7 +1,7 @@
 """Power and FDR on the simulated designs: `python benchmarks/power.py METHOD=REPLICATES ...`.
 
 A method is `shared:NAME`, run on the same single knockoffs from the true covariance, or
-`own:NAME`, run end to end with its own defaults. `tables.py` prints the results.
+`own:NAME`, run end to end with its own defaults. Designs may follow. `tables.py` prints the results.
 """
 
 import sys
@@ -42,9 +42,10 @@ def run(method: str, design: str, replicate: int) -> dict:
 
 
 if __name__ == "__main__":
-    counts = {method: int(count) for method, count in (a.split("=") for a in sys.argv[1:])}
+    counts = {m: int(count) for m, count in (a.split("=") for a in sys.argv[1:] if "=" in a)}
+    designs = [a for a in sys.argv[1:] if "=" not in a] or list(DESIGNS)
     for replicate in range(max(counts.values())):
         for method in (m for m in counts if replicate < counts[m]):
-            for design in DESIGNS:
+            for design in designs:
                 key = {"method": method, "design": design, "replicate": replicate}
                 records.measure("power", key, partial(run, method, design, replicate))

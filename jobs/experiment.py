@@ -1,4 +1,4 @@
-"""ray job submit --working-dir . -- python jobs/experiment.py <the arguments of raystab experiment>"""
+"""ray job submit --working-dir . -- python jobs/experiment.py <as for raystab experiment>"""
 
 import sys
 

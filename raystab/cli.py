@@ -1,5 +1,6 @@
 """The command line. Heavy imports wait inside the commands, so that `--help` is instant."""
 
+import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -242,6 +243,8 @@ def experiment(
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 2 for bad input, 1 for a failed run and 130 after Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal lacks
     try:
         app(arguments, prog_name="raystab")
     except (InputError, RunError, OSError) as error:

@@ -138,7 +138,7 @@ class Config(Section):
 
     def flat(self) -> dict[str, Any]:
         """Every value, by its dotted key."""
-        flat = {}
+        flat: dict[str, Any] = {}
         for name, part in self.model_dump().items():
             flat |= (
                 {f"{name}.{k}": v for k, v in part.items()}

@@ -80,7 +80,7 @@ def show_tracking(tracker: Tracker) -> None:
     if tracker.failure:
         say(f"MLflow at {uri} did not take the run ({tracker.failure}).", "yellow")
         say(
-            f"Nothing is lost. Log it later with: raystab log {shlex.quote(str(tracker.folder.path))}",
+            f"Nothing is lost. {tracker.remedy}",
             "yellow",
         )
     elif uri.startswith("http"):
@@ -123,7 +123,8 @@ def show(
         selection = replace(selection, config=config, exploratory=True, **fields)
     outcome = selection.about["outcome"]
     say(
-        f"Outcome {outcome['name']}: {outcome['summary']}. Ensemble: {selection.config.ensemble.rule}."
+        f"Outcome {outcome['name']}: {outcome['summary']}. "
+        f"Ensemble: {selection.config.ensemble.rule}."
     )
     terminal.show_selection(selection, everything)
 
@@ -165,7 +166,8 @@ def check(config: Config, replicates: int) -> bool:
     error = fdp.std(ddof=0) / replicates**0.5
     held = fdp.mean() <= q + 2 * error
     say(
-        f"Planted signals, {replicates} replicates at q = {q:g}: FDR {fdp.mean():.3f} (standard error {error:.3f}), power {power.mean():.2f}"
+        f"Planted signals, {replicates} replicates at q = {q:g}: "
+        f"FDR {fdp.mean():.3f} (standard error {error:.3f}), power {power.mean():.2f}"
     )
     if held and about["passed"]:
         say("Nothing speaks against these knockoffs.", "bold green")

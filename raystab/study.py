@@ -112,7 +112,7 @@ def resolved(config: Config, features: int) -> Config:
     search = config.search
     if search.method == "optuna" and search.learner not in catalogue.NETS:
         raise InputError(
-            "search.method=optuna searches a net's architecture. Set search.learner to deeplink or mlp."
+            "search.method=optuna searches a net. Set search.learner to deeplink or mlp."
         )
     if search.importance != "builtin" and search.learner not in catalogue.NETS:
         raise InputError("search.importance applies to the learners deeplink and mlp.")

@@ -43,13 +43,19 @@ def unblinded(pool: Pool, config: Config, groups: np.ndarray) -> dict[str, Any]:
         edges = np.flatnonzero(np.diff(rows.setting)) + 1
         parts = np.split(rows.loss, edges), np.split(found.weights, edges, axis=1)
         for setting, losses, weights in zip(rows.settings, *parts, strict=True):
-            settings.append({
-                "draw": draw,
-                **asdict(setting),
-                "losses": [float(f"{v:.7g}") if np.isfinite(v) else None for v in losses],
-                "weights": dict(zip(RULES, weights.sum(axis=1).tolist(), strict=True)),
-                "members": {r: np.flatnonzero(w > 1e-6).tolist() for r, w in zip(RULES, weights, strict=True) if r != "average"},
-            })  # fmt: skip
+            settings.append(
+                {
+                    "draw": draw,
+                    **asdict(setting),
+                    "losses": [float(f"{v:.7g}") if np.isfinite(v) else None for v in losses],
+                    "weights": dict(zip(RULES, weights.sum(axis=1).tolist(), strict=True)),
+                    "members": {
+                        r: np.flatnonzero(w > 1e-6).tolist()
+                        for r, w in zip(RULES, weights, strict=True)
+                        if r != "average"
+                    },
+                }
+            )
     return {
         "scores": np.array(scores).swapaxes(0, 1),
         "agreement": np.mean(agreement, axis=0),

@@ -1,12 +1,23 @@
 import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("quick")
-os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+# The tests' own clusters stay on loopback and call nobody, wherever they run.
+_HOME = tempfile.TemporaryDirectory()
+Path(_HOME.name, "ray_bootstrap_config.yaml").write_text("{}")
+os.environ.update(
+    HOME=_HOME.name,
+    MLFLOW_DISABLE_TELEMETRY="true",
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+    RAY_USAGE_STATS_ENABLED="0",
+    RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:9",
+)
 for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
     os.environ.pop(name, None)
 

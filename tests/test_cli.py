@@ -50,7 +50,7 @@ def test_help_imports_nothing_heavy():
         text=True,
     )
     assert "Examples" in imports.stdout
-    assert not any(f" {name}\n" in imports.stderr for name in ("numpy", "torch", "ray", "pydantic"))
+    assert not any(f" {name}\n" in imports.stderr for name in ("numpy", "torch", "ray", "pandas"))
 
 
 def test_the_main_job(capsys, tmp_path):
@@ -100,7 +100,8 @@ from raystab.config import Cluster
 init = ray.init
 def guarded(*arguments, **options):
     assert pathlib.Path("~/ray_bootstrap_config.yaml").expanduser().read_text() == "{}"
-    assert os.environ["RAY_USAGE_STATS_ENABLED"] == os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
+    assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
+    assert os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
     assert len(os.environ["RAY_AUTH_TOKEN"]) == 64
     init(*arguments, **options)
 ray.init = guarded

@@ -179,7 +179,7 @@ def _fit(
         run_config.name += f"-draw{draw}"
     # Tune refuses a goal that a scheduler or a searcher has been given already.
     told = any(getattr(part, "metric", None) for part in (scheduler, tuning["search_alg"]))
-    goal = {} if told else {"metric": "loss", "mode": "min"}
+    goal: dict[str, Any] = {} if told else {"metric": "loss", "mode": "min"}
     scheduler = deepcopy(scheduler)
     if told and scheduler and not scheduler.metric:
         scheduler.set_search_properties("loss", "min")

@@ -32,7 +32,8 @@ class Resources:
             sizes = {f"{n.get('CPU', 0):g} CPUs and {n.get('GPU', 0):g} GPUs" for n in nodes}
             raise InputError(
                 f"No node can give a trial {cpus:g} CPUs and {gpus:g} GPUs. The nodes have "
-                f"{'; '.join(sorted(sizes))}. Lower cluster.cpus_per_trial or cluster.gpus_per_trial."
+                f"{'; '.join(sorted(sizes))}. Add a node, or lower cluster.cpus_per_trial or "
+                "cluster.gpus_per_trial."
             )
         most = max(1, int(sum(node.get("CPU", 0) // cpus for node in nodes)))
         return cls(cpus, gpus, most if cluster.workers == "auto" else cluster.workers)

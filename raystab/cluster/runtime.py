@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from unittest.mock import patch
 
 import ray
@@ -16,7 +17,7 @@ from raystab.config import Cluster, redact
 from raystab.errors import InputError
 
 _TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first token that it reads
-_QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
+_QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
 @contextmanager
@@ -28,7 +29,7 @@ def connected(cluster: Cluster) -> Iterator[None]:
     address = cluster.address or os.environ.get("RAY_ADDRESS") or "local"
     if "://" in address:
         raise InputError(
-            f"{redact(address)} is not a Ray node's HOST:PORT. The driver keeps the pool on its own "
+            f"{redact(address)} is not a Ray node's HOST:PORT. The driver keeps the pool on its "
             "disk, so it runs inside the cluster: use ray job submit, or unset the address."
         )
     with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"):

@@ -39,7 +39,7 @@ def planned_settings(study: Study, pack: int) -> list[tuple[str, int]]:
 
 
 def _optuna_waves(study: Study, draw: int, pack: int, lookup: Lookup) -> Iterator[list[Trial]]:
-    """An Optuna trial is an architecture and a lambda. Its pack adds the lambdas around that one."""
+    """An Optuna trial is an architecture and a lambda. Its pack adds lambdas nearby."""
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)

@@ -108,7 +108,10 @@ class Session:
             worker.run(config, ray.get(data))  # each node fetches it once, and its workers share it
 
         return tune.with_resources(
-            raystab, lambda config: resources.of(worker.trial(config).settings[0].family)
+            raystab,
+            lambda config: tune.PlacementGroupFactory(
+                [resources.of(worker.trial(config).settings[0].family)]
+            ),
         )
 
     def _check_knockoffs(self, task: Task, draw: int) -> None:
@@ -117,7 +120,7 @@ class Session:
         now = np.tensordot(task.x, weights, 2) / np.sqrt(weights.size)
         if not np.allclose(self.folder.remember(f"draw {draw}", now.tolist()), now, atol=1e-3):
             raise InputError(
-                f"The knockoffs made here differ from those that {self.folder.path} was started "
+                f"The knockoffs made here differ from those that {self.folder.path} began "
                 "with, as can happen on another machine or version. Name a new folder."
             )
 
@@ -129,7 +132,7 @@ class Session:
         return self._workers[draw].trial(config)
 
     def commit(self, config: dict[str, Any], metrics: dict[str, Any]) -> Record:
-        """The record of a trial that Tune has ended. One that a scheduler stopped is sealed here."""
+        """The record of a trial that has ended. One that a scheduler stopped is sealed here."""
         trial = self.trial(config, metrics["draw"])
         record = ray.get(self.actor.commit.remote(trial, metrics["attempt"]))
         if self.tracker:
@@ -138,7 +141,7 @@ class Session:
 
     def finish(self, *results: tune.ResultGrid) -> Selection:
         """Select from the trials in these results, one grid per draw."""
-        trials = [result for grid in results for result in grid]
+        trials = [grid[i] for grid in results for i in range(len(grid))]
         if errors := [result.error for result in trials if result.error]:
             raise RunError(
                 f"{len(errors)} of {len(trials)} trials failed. The first: {cause(errors[0])}"
@@ -147,7 +150,7 @@ class Session:
             result.metrics and result.metrics.get("done") for result in trials
         ):
             raise RunError("The search stopped before all its trials had ended.")
-        return self.conclude(self.commit(result.config, result.metrics) for result in trials)
+        return self.conclude(self.commit(r.config or {}, r.metrics or {}) for r in trials)
 
     def conclude(self, records: Iterable[Record]) -> Selection:
         """Select from a complete set of records, store the result and log it."""

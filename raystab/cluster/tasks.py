@@ -19,8 +19,11 @@ def spread(work: Mapping[Key, Callable[[], Any]], cluster: Cluster) -> Iterator[
         return
     with connected(cluster):
         resources = Resources.check(cluster)
-        remote = ray.remote(num_cpus=resources.cpus, num_gpus=resources.gpus)(lambda job: job())
-        waiting, running = list(work), {}
+        remote: Any = ray.remote(num_cpus=resources.cpus, num_gpus=resources.gpus)(
+            lambda job: job()
+        )
+        waiting = list(work)
+        running: dict[ray.ObjectRef, Key] = {}
         while waiting or running:
             while waiting and len(running) < resources.most_trials:
                 key = waiting.pop(0)

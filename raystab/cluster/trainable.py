@@ -96,10 +96,8 @@ def _as_trainer(model: Model, params: dict[str, Any]) -> Trainer:
         import torch
 
         torch.manual_seed(substream_seed(task.seed, settings[0].index))
-        for loss, importances in model(task, dict(params)):
-            loss, importances = (
-                torch.as_tensor(v).detach().cpu().numpy() for v in (loss, importances)
-            )
+        for epoch in model(task, dict(params)):
+            loss, importances = (torch.as_tensor(v).detach().cpu().numpy() for v in epoch)
             yield Epoch(loss.reshape(1), np.abs(importances)[None])
 
     return train

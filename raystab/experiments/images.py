@@ -1,4 +1,4 @@
-"""Gyawali et al., figure 1: attributions of an MLP on MNIST and VGG-11 on CIFAR-10, across seeds."""
+"""Gyawali et al., figure 1: attributions across seeds, on MNIST and CIFAR-10."""
 
 import gzip
 from functools import partial
@@ -40,7 +40,7 @@ def units(settings: Settings) -> list[dict]:
 
 
 def read_images(name: str, folder: Path) -> tuple[np.ndarray, np.ndarray]:
-    """(n, channels, height, width) bytes and labels, from the publishers' files or an .npz of X, y."""
+    """(n, channels, height, width) bytes and labels, from the publishers' files or an .npz."""
     folder = folder / name
     if idx := sorted(folder.rglob("train-*-ubyte.gz")):
         pixels, labels = (np.frombuffer(gzip.decompress(f.read_bytes()), np.uint8) for f in idx)

@@ -1,4 +1,4 @@
-"""Gyawali et al., figures 3 and 4: stability, power and FDR of the ensembles on the factor design."""
+"""Gyawali et al., figures 3 and 4: stability, power and FDR of the four ensembles."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -6,7 +6,8 @@ These describe the data after the selection. They carry no guarantee and never f
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import linalg
+from scipy.special import chdtri
 
 from raystab.table.dataset import Dataset
 
@@ -62,7 +63,7 @@ def describe_effects(
         )
 
     slopes = x[:, first].T @ left
-    for j in np.flatnonzero(np.isin(groups, groups[leaders])):
+    for j in np.flatnonzero(np.isin(groups, groups[leaders])).tolist():
         slopes[j] = x[:, first[j]] @ adjusted(j)
     directions = ["positive" if slope > 0 else "negative" for slope in slopes[:, 0]]
     for j, kind in enumerate(data.features.kinds):
@@ -117,12 +118,12 @@ def _action(
     curves, strength, _ = np.linalg.svd(waves - line @ (line.T @ waves), full_matrices=False)
     curves = curves[:, strength > 1e-3 * np.sqrt(n)]
     trend, bend = np.sum((line.T @ partial) ** 2), np.sum((curves.T @ left) ** 2)
-    curved = curves.size > 0 and bend > stats.chi2.isf(0.001, curves.shape[1] * left.shape[1])
+    curved = curves.size > 0 and bend > chdtri(curves.shape[1] * left.shape[1], 0.001)
     left = left - curves @ (curves.T @ left)
     products = column[:, None] * partners
     products -= products.mean(axis=0)
     z_squared = (products.T @ left) ** 2 / ((products**2).T @ left**2).clip(1e-9)
-    paired = z_squared.size > 0 and z_squared.max() > stats.chi2.isf(0.002 / z_squared.size, 1)
+    paired = z_squared.size > 0 and z_squared.max() > chdtri(1, 0.002 / z_squared.size)
     straight = trend > max(4, bend / 2)
     main = ["non-linear"] if curved else ["linear"] if straight or not paired else []
     return main + ["with other features"] * bool(paired), straight

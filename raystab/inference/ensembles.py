@@ -26,7 +26,7 @@ class Ensembles:
 
 
 def ensemble(pool: Pool, draw: int, groups: np.ndarray, size: int, quantile: float) -> Ensembles:
-    """Rules apply within a family. Families then mix by how near their best loss is to the least."""
+    """Rules apply within a family. Families then mix by their best losses."""
     rows = pool.rows(draw)
     families = _families(rows)
     if not families:
@@ -44,7 +44,7 @@ def ensemble(pool: Pool, draw: int, groups: np.ndarray, size: int, quantile: flo
     table = np.array(list(weights.values()))
     total = sparse.csr_array((np.ones(len(groups), np.float32), (np.arange(len(groups)), groups)))
     scores = wins = np.zeros(())
-    for numbers, importances in pool.scan(draw, table.any(axis=0)):
+    for numbers, importances in pool.scan(draw, table.sum(axis=0) > 0):
         count, slots, p = importances.shape
         if groups.max() + 1 < p or (groups != np.arange(p)).any():
             importances = (importances.reshape(-1, p) @ total).reshape(count, slots, -1)

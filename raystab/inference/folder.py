@@ -75,7 +75,7 @@ class RunFolder:
         try:
             if (self.path / "run.json").exists():
                 stored = self.read_json("run.json")["identity"]
-                # A key that an older run lacks was added since, and its default is what that run did.
+                # A key that a stored run lacks is newer, and its default is what that run did.
                 if changed := [key for key in stored if stored[key] != identity.get(key)]:
                     raise InputError(
                         f"{self.path} holds a run that differs in: {', '.join(changed)}. Nothing "

@@ -132,4 +132,4 @@ class Selection:
     def __repr__(self) -> str:
         names = self.selected
         listed = ", ".join(map(repr, names[:10])) + (", ..." if len(names) > 10 else "")
-        return f"Selection({len(names)} of {len(self.features)} features at q={self.fdr:g}: [{listed}])"
+        return f"Selection({len(names)} of {len(self.features)} at q={self.fdr:g}: [{listed}])"

@@ -73,7 +73,7 @@ def principal_loadings(z: np.ndarray, rank: int) -> np.ndarray:
 def _sparse_links(
     sample: np.ndarray, rows: int, candidates: int = 24, links: int = 12
 ) -> np.ndarray:
-    """Regress each column on a few earlier ones, chosen one at a time while they are significant."""
+    """Regress each column on a few earlier ones, added one by one while significant."""
     p = len(sample)
     at = np.arange(p)
     near = np.argsort(-np.abs(np.tril(sample, -1)), axis=1, kind="stable")[:, :candidates]

@@ -78,7 +78,7 @@ def _freed(z: np.ndarray, groups: np.ndarray, free: float) -> np.ndarray:
 
 
 def _free_shares(covariance: np.ndarray, precision: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The share of the variance of each group's main direction that the others leave unexplained."""
+    """The share of each group's main direction that the other groups leave unexplained."""
     shares = np.zeros(groups.max() + 1)
     shares[groups] = 1 / np.diag(precision)
     for group in (g for g in members(groups) if len(g) > 1):

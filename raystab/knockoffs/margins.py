@@ -63,7 +63,8 @@ class RankMargins:
         }
 
     def latents(self) -> Latents:
-        starts, owner, bounds = [], [], {}
+        starts, bounds = [], {}
+        owner: list[int] = []
         for j, column in enumerate(self.values.T):
             for question in self._questions(j, column):
                 low, middle, high, coarse = _bands(question)

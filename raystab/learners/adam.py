@@ -1,5 +1,6 @@
 """Adam over one flat buffer, for stacks of nets whose gradients are written by hand."""
 
+from collections.abc import Sequence
 from math import prod
 
 import torch
@@ -11,7 +12,9 @@ BETAS, EPSILON = (0.9, 0.999), 1e-8
 class Adam:
     """`weights[i]` and `gradients[i]` are contiguous views of the shape (*stack, *shapes[i])."""
 
-    def __init__(self, stack: tuple[int, ...], shapes: list[tuple[int, ...]], device: str) -> None:
+    def __init__(
+        self, stack: tuple[int, ...], shapes: Sequence[tuple[int, ...]], device: str
+    ) -> None:
         sizes = [prod(stack + shape) for shape in shapes]
         self.flat, self.slope, self.mean, self.square = torch.zeros(4, sum(sizes), device=device)
         self.count = torch.zeros((), device=device)

@@ -33,9 +33,9 @@ class Evidence:
     """The last input is the constant 1, so the biases are a class of weights like any input's."""
 
     def __init__(self, task: Task, setting: Setting, device: str) -> None:
-        slots, d, n = task.x.shape
+        slots, d, _ = task.x.shape
         self.task, self.kind, self.tested = task, task.target.kind, slots * d
-        x = np.vstack([task.x.reshape(-1, n), task.covariates, np.ones((1, n), np.float32)])
+        x = task.inputs()
         self.x, self.y = (
             torch.tensor(x, device=device),
             torch.tensor(task.target.values, device=device),

@@ -47,7 +47,7 @@ def attribute(
 def _lime(
     model: nn.Module, x: Tensor, target: int | Tensor | None, others: tuple[Tensor, ...], seed: int
 ) -> Tensor:
-    """Lime fits a model per row, so it sees a few. Its default lasso zeroes small effects: use a ridge."""
+    """Lime fits a model per row, so it sees only a few. A ridge keeps the small effects."""
     generator = torch.Generator().manual_seed(seed)
 
     def perturb(row: Tensor, **options: int) -> Tensor:

@@ -26,7 +26,7 @@ def train(task: Task, settings: Sequence[Setting], search: Search, device: str) 
 def _grow(task: Task, setting: Setting) -> Iterator[tuple[float, np.ndarray]]:
     """The out-of-bag squared error, which for classes is the Brier score, and the importances."""
     (slots, d, n), target = task.x.shape, task.target
-    x = np.vstack([task.x.reshape(-1, n), task.covariates]).T
+    x = task.inputs()[:-1].T
     y = (
         martingale_residuals(*target.values)[None] if target.kind == "survival" else target.values
     ).T

@@ -118,7 +118,8 @@ def _update(
                     _unmix(batch, mixed, d_gates)
                     _adam(
                         gates[f, s, c].ravel(), gate_means[f, s, c].ravel(),
-                        gate_squares[f, s, c].ravel(), d_gates.ravel(), np.float32(0), rate, epsilon,
+                        gate_squares[f, s, c].ravel(), d_gates.ravel(),
+                        np.float32(0), rate, epsilon,
                     )  # fmt: skip
                 _adam(
                     w[f, s, c].ravel(), w_means[f, s, c].ravel(), w_squares[f, s, c].ravel(),

@@ -6,7 +6,6 @@ Shapes: F row sets, S settings, C outputs, I inputs.
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,10 +20,9 @@ _CURVATURE = {"continuous": 2.0, "binary": 0.25, "multiclass": 0.5, "survival": 
 
 def train(task: Task, settings: Sequence[Setting], search: Search, device: str) -> Iterator[Epoch]:
     """Each setting's lambda is a share of the least penalty that keeps every weight at zero."""
-    (slots, d, n), kind = task.x.shape, task.target.kind
+    (slots, d, _), kind = task.x.shape, task.target.kind
     tested = slots * d
-    x = np.vstack([task.x.reshape(tested, n), task.covariates, np.ones((1, n), np.float32)])
-    x, y = torch.tensor(x, device=device), torch.tensor(task.target.values, device=device)
+    x, y = (torch.tensor(a, device=device) for a in (task.inputs(), task.target.values))
     held_out = torch.tensor(task.held_out(), dtype=torch.float32, device=device)
     training = shares(torch.cat([1 - held_out, torch.ones_like(held_out[:1])]))[:, None]
     w = torch.zeros(len(training), len(settings), task.target.outputs, len(x), device=device)

@@ -17,7 +17,7 @@ class Member(nn.Module):
         weights = [stack.untiled(stack.first.w[at]), *(w[at] for w in stack.dense)]
         self.layers = nn.ModuleList()
         for weight, bias in zip(weights, stack.biases, strict=True):
-            layer = nn.Linear(*weight.shape[::-1], device="meta")
+            layer = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
             layer.weight, layer.bias = (
                 nn.Parameter(weight.clone()),
                 nn.Parameter(bias[at][:, 0].clone()),

@@ -17,7 +17,7 @@ from torch.nn import functional
 from raystab.learners.adam import Adam
 from raystab.learners.first_layer import FirstLayer, tiled
 from raystab.learners.fused import FusedFirstLayer
-from raystab.learners.losses import slope
+from raystab.learners.losses import shares, slope
 from raystab.learners.products import matmul
 from raystab.learners.task import Task
 from raystab.settings import Setting
@@ -155,6 +155,5 @@ def padded(row_sets: Sequence[np.ndarray], steps: int, device: str) -> tuple[Ten
     rows = np.zeros((len(row_sets), size * steps), dtype=np.int64)
     present = np.arange(size * steps) < np.array([len(r) for r in row_sets])[:, None]
     rows[present] = np.concatenate(row_sets)
-    rows, present = (a.reshape(-1, size, steps).transpose(2, 0, 1).copy() for a in (rows, present))
-    weight = (present / present.sum(axis=2, keepdims=True).clip(1)).astype(np.float32)
-    return torch.from_numpy(rows).to(device), torch.from_numpy(weight).to(device)
+    dealt, mask = (a.reshape(-1, size, steps).transpose(2, 0, 1).copy() for a in (rows, present))
+    return torch.from_numpy(dealt).to(device), shares(torch.from_numpy(mask).float()).to(device)

@@ -26,6 +26,11 @@ class Task:
     def features(self) -> int:
         return int(self.owner[-1]) + 1
 
+    def inputs(self) -> np.ndarray:
+        """(K d + c + 1, n): every slot of every column, the covariates, and a row of ones."""
+        ones = np.ones((1, len(self.folds)), np.float32)
+        return np.vstack([self.x.reshape(-1, len(self.folds)), self.covariates, ones])
+
     def held_out(self) -> np.ndarray:
         """(folds, n) bool."""
         return self.folds == np.arange(self.folds.max() + 1)[:, None]

@@ -104,7 +104,7 @@ def importance(selection: Selection) -> Figure:
         1 + np.arange(len(order)),
         0,
         result.statistic[order],
-        colors=colours[order],
+        colors=colours[order].tolist(),
         linewidth=min(6, 160 / len(order)),
     )
     ranks.axhline(0, color=GREY, linewidth=0.6)

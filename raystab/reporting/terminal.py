@@ -1,4 +1,4 @@
-"""What the command line prints. Users' text goes out as `Text`, which rich never reads as markup."""
+"""What the command line prints. Users' text goes out as `Text`, never as markup."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -61,7 +61,7 @@ def show_selection(selection: Selection, everything: bool = False) -> None:
     )
     if selection.diverged:
         say(
-            f"{len(selection.diverged)} of {len(selection.settings)} settings diverged and were left out.",
+            f"{len(selection.diverged)} of {len(selection.settings)} settings diverged: left out.",
             "yellow",
         )
     if selection.exploratory:

@@ -9,6 +9,7 @@ import math
 import os
 import queue
 import re
+import shlex
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -172,6 +173,12 @@ class Tracker:
         identifier = folder.identifier()
         self._thread = background(lambda: self._serve(config.tracking, identifier))
 
+    @property
+    def remedy(self) -> str:
+        if not (self.folder.path / "result.json").exists():
+            return "Repeat the command to log it."
+        return f"Log it later with: raystab log {shlex.quote(str(self.folder.path))}"
+
     def _serve(self, tracking: Tracking, identifier: str) -> None:
         log = Log(tracking, identifier, self.folder.path.resolve().name)
         while step := self._steps.get():
@@ -201,7 +208,7 @@ class Tracker:
         if self.failure:
             warnings.warn(
                 f"The run is stored, but MLflow at {redact(self.uri)} did not take it "
-                f"({self.failure}). Log it later with: raystab log {self.folder.path}",
+                f"({self.failure}). {self.remedy}",
                 TrackingWarning,
                 stacklevel=2,
             )

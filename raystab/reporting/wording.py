@@ -7,7 +7,7 @@ import pandas as pd
 from raystab.inference.selection import Selection
 
 _LEARNERS = {
-    "auto": "an ensemble of Bayesian sparse models (lines, curves and pairwise products) and sparse neural nets",
+    "auto": "Bayesian sparse models (lines, curves and pairwise products) and sparse neural nets",
     "deeplink": "DeepLINK neural nets with a pairwise input layer",
     "mlp": "multilayer perceptrons",
     "ard": "Bayesian neural nets with automatic relevance determination",
@@ -18,12 +18,12 @@ _RULES = {
     "best": "taken from the model with the least cross-validation loss",
     "average": "averaged over all models",
     "top_m": "averaged over the {size} models of each family with the least cross-validation loss",
-    "leverage": "averaged with statistical leverage as weights, over the best {quantile:.0%} of models",
+    "leverage": "averaged with statistical leverage as weights, over the best {quantile:.0%}",
 }
 
 
 def printable(text: object) -> str:
-    """With control characters spelled out, so that a name cannot steer a terminal or break a plot."""
+    """With control characters spelled out, so that a name cannot steer a terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
@@ -54,7 +54,7 @@ def direction_note(outcome: dict[str, Any]) -> str:
         return "With several classes no direction is given; the report shows each class's curve."
     higher = {"continuous": f"a higher {name}", "survival": "a higher hazard, so a shorter time"}
     goes_with = higher.get(outcome["kind"]) or f"{name} = {outcome['classes'][-1]}"
-    return f"Positive: a higher value, or the later of two labels in the alphabet, goes with {goes_with}."
+    return f"Positive: a higher value (or the alphabetically later label) goes with {goes_with}."
 
 
 def knockoff_note(knockoffs: dict[str, Any]) -> str:
@@ -64,32 +64,30 @@ def knockoff_note(knockoffs: dict[str, Any]) -> str:
 
 def methods(selection: Selection) -> str:
     config, about = selection.config, selection.about
-    versions, draws = about["versions"], config.knockoffs.draws
+    versions, knockoffs, draws = about["versions"], about["knockoffs"], config.knockoffs.draws
     own = selection.settings[0]["family"] == "model"
+    learner = "a model of our own" if own else _LEARNERS[config.search.learner]
+    rule = _RULES[config.ensemble.rule].format(**config.ensemble.model_dump())
     models = sum(len(setting["losses"]) for setting in selection.settings)
     count, features = selection.scores.shape[3], len(selection.features)
+    given = f" and on {', '.join(about['covariates'])}" if about["covariates"] else ""
+    copies = "1 copy" if selection.copies == 1 else f"{selection.copies} copies"
+    combined = f", with {draws} draws combined by e-values" if draws != 1 else ""
     sentences = [
         f"We tested {features} features for association with {about['outcome']['name']} "
-        f"({about['outcome']['kind']}) in {about['rows']} observations, each conditionally on all the others"
-        + (f" and on {', '.join(about['covariates'])}." if about["covariates"] else "."),
-        f"Features too correlated to tell apart were tested as groups, which left {count} hypotheses."
-        * (count < features),
-        f"We used model-X knockoffs (Cand\u00e8s et al., 2018) with {selection.copies} "
-        f"{'copy' if selection.copies == 1 else 'copies'} of each feature, from a "
-        f"{about['knockoffs']['model']} model ({about['knockoffs']['detail']}) fitted without the outcome.",
-        f"The {about['missing_cells']} missing cells had the same pattern in every copy."
-        * bool(about["missing_cells"]),
-        "Blind to which copy was real, importances were computed by "
-        f"{'a model of our own' if own else _LEARNERS[config.search.learner]} for {models} combinations of "
-        f"hyperparameters and training epochs, and {_RULES[config.ensemble.rule].format(**config.ensemble.model_dump())} "
-        "(Gyawali et al., 2022).",
-        f"The knockoff filter controlled the false discovery rate at {selection.fdr:g}"
-        + (f", with {draws} draws combined by e-values." if draws != 1 else "."),
+        f"({about['outcome']['kind']}) in {about['rows']} observations, each conditionally on all "
+        f"the others{given}.",
+        count < features and f"Related features were tested as groups, giving {count} hypotheses.",
+        f"We used model-X knockoffs (Cand\u00e8s et al., 2018) with {copies} of each feature, from "
+        f"a {knockoffs['model']} model ({knockoffs['detail']}) fitted without the outcome.",
+        about["missing_cells"] and "Missing cells had the same pattern in every copy.",
+        f"Blind to which copy was real, importances were computed by {learner} for {models} "
+        f"combinations of hyperparameters and epochs, and {rule} (Gyawali et al., 2022).",
+        f"The knockoff filter controlled the false discovery rate at {selection.fdr:g}{combined}.",
         "The guarantee assumes independent observations and a correct model of the features; the "
-        f"model {'passed' if about['knockoffs']['passed'] else 'failed'} the exchangeability diagnostics.",
-        "The threshold or ensemble was changed after the results were seen, so this analysis is exploratory."
-        * selection.exploratory,
+        f"model {'passed' if knockoffs['passed'] else 'failed'} the exchangeability diagnostics.",
+        selection.exploratory and "The analysis is exploratory: it was changed after the results.",
         f"Analyses used raystab {versions['raystab']} with Python {versions['python']} and PyTorch "
         f"{versions['torch']}, and seed {config.seed}.",
     ]
-    return " ".join(filter(None, sentences))
+    return " ".join(sentence for sentence in sentences if sentence)

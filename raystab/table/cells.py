@@ -1,6 +1,7 @@
 """Reading cells as people type them: gaps, numbers and labels."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -20,8 +21,9 @@ _NUMERIC_GAPS = {g.lower() for g in GAPS} | {
     "\u2013",
     "\u2014",
 }
-_DECORATION = r"^['=]|[\"$\u20ac\u00a3\u00a5%]|(?<=\d)[\s'\u2019\u00a0\u202f](?=\d{3}(?!\d))"
-_DECORATION = re.compile(_DECORATION)
+_DECORATION = re.compile(
+    r"^['=]|[\"$\u20ac\u00a3\u00a5%]|(?<=\d)[\s'\u2019\u00a0\u202f](?=\d{3}(?!\d))"
+)
 _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])(\d\d?|[A-Za-z]{3})\3\d\d(\d\d)?)([ T].*)?"
 )
@@ -35,8 +37,13 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
+def _plain(cell: str) -> str:
+    """One spelling for accents, wide characters and spaces."""
+    return " ".join(unicodedata.normalize("NFKC", cell).replace("\0", "").split())
+
+
 def _bare(cell: str) -> str:
-    text = _DECORATION.sub("", cell.strip()).replace("\u2212", "-").strip()
+    text = _DECORATION.sub("", _plain(cell)).replace("\u2212", "-").strip()
     return "-" + text[1:-1].strip() if text[:1] + text[-1:] == "()" else re.sub(r"^-\s+", "-", text)
 
 
@@ -109,13 +116,14 @@ def as_numbers(column: pd.Series, decimal: str | None = None) -> np.ndarray | No
 
 def _identity(label: str) -> str:
     """Case is a typing habit in "Yes" and "YES", but it carries the meaning in "Aa" and "AA"."""
+    label = label.removesuffix(".")
     return label.casefold() if len(label) > 2 or label.lower() in ("no", *"ynmft") else label
 
 
 def as_labels(column: pd.Series) -> tuple[np.ndarray, list[object]]:
     """Codes, with NaN for gaps, and the level that each stands for, in sorted order."""
     codes, cells = pd.factorize(column.to_numpy(object))
-    texts = [" ".join(str(c).split()) for c in cells]
+    texts = [_plain(str(cell)) for cell in cells]
     spelling: dict[str, object] = {}
     for text, cell in zip(texts, cells, strict=True):
         if text not in GAPS:

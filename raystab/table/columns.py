@@ -76,11 +76,11 @@ def type_columns(
     plain &= ~frame.columns.isin(list(categorical))
     values = np.full(frame.shape, np.nan, order="F")
     values[:, plain] = frame.loc[:, plain].to_numpy(float, na_value=np.nan)
-    for j in np.flatnonzero(np.isinf(values).any(axis=0)):
+    for j in np.flatnonzero(np.isinf(values).any(axis=0)).tolist():
         cells.check_finite(frame.iloc[:, j], values[:, j])
     levels: list[list[object]] = [[] for _ in names]
     reasons: dict[int, str] = {}
-    for j in np.flatnonzero(~plain):
+    for j in np.flatnonzero(~plain).tolist():
         column = frame.iloc[:, j]
         if names[j] not in categorical and cells.holds_dates(column):
             reasons[j] = "dates; turn them into a number, such as an age, to test them"

@@ -30,7 +30,7 @@ class Dataset:
         digest = hashlib.sha256()
         for columns in (self.features, self.covariates):
             digest.update(repr((columns.names, columns.kinds)).encode())
-            digest.update(np.ascontiguousarray(columns.values.T))
+            digest.update(np.ascontiguousarray(columns.values.T).ravel().data)
         for values in (self.outcome.values, self.outcome.events):
             digest.update(np.array(0 if values is None else values, dtype=float).tobytes())
         return digest.hexdigest()
@@ -151,7 +151,7 @@ def read_inputs(data: Data) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     if clash := set(names) & {*data.covariates, *data.ignore} or (
         data.event == data.target and names
     ):
-        raise InputError(f"{min(clash)!r} is the outcome, so it cannot have a second role.")
+        raise InputError(f"{next(iter(clash))!r} is the outcome, so it cannot have a second role.")
     if data.id is not None:
         x = x.drop(columns=find_columns([data.id], x, "the id"))
     return x.drop(columns=names, errors="ignore"), source[names]

@@ -26,7 +26,7 @@ class Outcome:
     def describe(self) -> str:
         if self.events is not None:
             return f"survival, {int(self.events.sum())} events"
-        counts = np.bincount(self.values.astype(int)) if self.classes else []
+        counts = np.bincount(self.values.astype(int)) if self.classes else np.empty(0)
         sizes = [f"{name}: {count}" for name, count in zip(self.classes, counts, strict=True)]
         return f"{self.kind} ({', '.join(sizes)})" if sizes else self.kind
 

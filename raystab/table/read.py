@@ -1,15 +1,16 @@
-"""Reading a file or a bucket object into a DataFrame whose index is the row's number in the file."""
+"""Reading a file or a bucket object into a DataFrame, indexed by the file's row numbers."""
 
 import csv
 import io
 import re
+import unicodedata
 import zipfile
 from collections import Counter
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from raystab.config import Data, redact
 from raystab.errors import InputError, suggest
@@ -93,8 +94,10 @@ def _spreadsheet(raw: bytes, data: Data) -> pd.DataFrame:
             body = sheet.iloc[at + 1 :].set_axis(range(at + 2, len(sheet) + 1))
             found[name] = _tidy(body.infer_objects(), head[at])
     holding = {name: frame for name, frame in found.items() if data.target in frame} or found
-    if len(holding) != 1:
-        listed = ", ".join(map(repr, holding)) or "none"
+    if not holding:
+        raise InputError("No sheet has a header with rows below it.")
+    if len(holding) > 1:
+        listed = ", ".join(map(repr, holding))
         raise InputError(
             f"Name one sheet with --set data.sheet=NAME. Sheets with a table: {listed}."
         )
@@ -104,11 +107,10 @@ def _spreadsheet(raw: bytes, data: Data) -> pd.DataFrame:
 def _delimited(raw: bytes, data: Data) -> pd.DataFrame:
     if zipfile.is_zipfile(io.BytesIO(raw)):
         raise InputError("This is an archive or a workbook. Name it .zip or .xlsx.")
-    encodings = [data.encoding] if data.encoding else ["utf_8", "utf_16", "cp1252"]
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=1).best()
-    if decoded is None:
-        raise InputError("The text cannot be decoded. Save it as UTF-8, or set data.encoding.")
-    text = io.StringIO(str(decoded).rstrip("\x1a"), newline=None)
+    named = [data.encoding] if data.encoding else []
+    decoded = UnicodeDammit(raw, named, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    text = io.StringIO(decoded.rstrip("\x1a"), newline=None)
+    csv.field_size_limit(2**31 - 1)  # under a wrong separator, a whole line is one cell
     lines = list(islice(text, _HEAD_ROWS))
     splits = {s: list(csv.reader(lines, delimiter=s, skipinitialspace=True)) for s in _SEPARATORS}
     separator = max(splits, key=lambda s: _agreement(splits[s]) * (0.5 if s == " " else 1))
@@ -168,7 +170,7 @@ def _header_row(rows: list[list[str]], data: Data) -> int:
 
 def _tidy(body: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     """Name the columns; drop empty rows, repeated headers, and the notes and totals at the end."""
-    names = [" ".join(name.split()) for name in header]
+    names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in header]
     body = body.set_axis([name or f"Unnamed: {i}" for i, name in enumerate(names)], axis=1)
     filled = body.notna().to_numpy()
     keep = filled.any(axis=1)

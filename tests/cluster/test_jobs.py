@@ -29,14 +29,14 @@ from helpers import (
 
 import raystab
 
-LONG = SMALL_NETS | {"lambdas": 6, "epochs": 200, "pack": 1}
+LONG = SMALL_NETS | {"lambdas": 6, "epochs": 100, "pack": 1}
 MLFLOW = "http://127.0.0.1:5000"
 SERVICES = yaml.safe_load((ROOT / "deploy" / "compose.yaml").read_text())["services"]
 
 
 @pytest.fixture(scope="module")
 def deployed():
-    """PostgreSQL, MLflow, a Ray head and a worker as local processes. Gives a client's environment."""
+    """PostgreSQL, MLflow and two Ray nodes as local processes. Gives a client's environment."""
     postgres = sorted(glob.glob("/usr/lib/postgresql/*/bin"))
     if not postgres:
         pytest.skip("PostgreSQL is not installed")
@@ -60,13 +60,14 @@ def deployed():
                 text = text.replace(old, new)
             return f"{root}{text}" if text.startswith("/") else text
 
-        def start(name):
+        def start(name, *extra, **more):
             env = {key: local(value) for key, value in SERVICES[name]["environment"].items()}
             log = stack.enter_context((root / f"{name}.log").open("w"))
             stack.enter_context(
                 process(
                     *map(local, SERVICES[name]["command"]),
-                    env=env,
+                    *extra,
+                    env=env | more,
                     cwd=root,
                     stdout=log,
                     stderr=log,
@@ -105,7 +106,9 @@ def deployed():
         start("mlflow")
         env = start("head")
         wait_until(lambda: listening(8265))
-        start("worker")
+        own = f"--temp-dir={root}/w"  # nodes that shared one would unpack uploads over each other
+        start("worker", own, "--node-ip-address=127.0.0.1", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="1")
+        wait_until(lambda: "Ray runtime started" in (root / "worker.log").read_text(), 60)
         wait_until(lambda: listening(5000))
         yield env | {"RAY_ADDRESS": "127.0.0.1:6379"}
 

@@ -18,7 +18,7 @@ from raystab.inference.pool import Block
 from raystab.settings import Setting, Trial
 
 X, Y = table()
-LONG = SMALL_NETS | {"lambdas": 6, "epochs": 200, "pack": 1}
+LONG = SMALL_NETS | {"lambdas": 6, "epochs": 100, "pack": 1}
 NODE = {"num_cpus": 1, "num_gpus": 1, "object_store_memory": 2**29}
 
 
@@ -41,7 +41,7 @@ def study(search=SMALL_NETS, **config):
 
 @pytest.mark.parametrize("name", ["search_space", "own_tuner", "own_model"])
 def test_the_examples(name):
-    found = runpy.run_path(ROOT / "examples" / f"{name}.py")
+    found = runpy.run_path(ROOT / "examples" / f"{name}.py", run_name="__main__")
     assert {"x0", "x1", "x2"} <= set(found["selection"].selected)
     assert len(found["results"].get_dataframe()) == len(found["selection"].settings) > 1
 

@@ -58,6 +58,8 @@ FORMS = {
     "padded.csv": lambda: csv().replace(",", " , "),
     "trailing.csv": lambda: csv().replace("\n", ",\n\n"),
     "bom-crlf.csv": lambda: csv(lineterminator="\r\n").encode("utf-8-sig"),
+    "stray-period.csv": lambda: csv().replace(",q,", ",\uff51.,", 1),
+    "chinese-title.csv": lambda: "\u4e86\u79c9\u8de8\u5f39\n" + csv(),
     "old-mac.csv": lambda: csv(lineterminator="\r"),
     "windows.csv": lambda: csv().encode("cp1252"),
     "unicode.txt": lambda: csv(sep="\t").encode("utf-16"),
@@ -125,6 +127,13 @@ def test_the_sheet_with_the_target_is_read_and_two_are_ambiguous():
         read("book.xlsx", target="a")
 
 
+def test_a_very_wide_file():
+    frame = pd.DataFrame(np.random.default_rng(0).random((12, 8000))).add_prefix(
+        "gene_of_interest_"
+    )
+    assert len(read(saved(csv(frame.assign(y=np.arange(12) ** 2)))).features.names) == 8000
+
+
 def test_tables_past_the_limits_are_refused():
     with pytest.raises(raystab.InputError, match="limit is 1,000,000"):
         read(saved("a,y\n" + "1,2\n" * (limits.MAX_ROWS + 1)))
@@ -140,7 +149,8 @@ def test_a_bucket(monkeypatch):
     port = free_port()
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_EC2_METADATA_DISABLED"):
         monkeypatch.setenv(name, "true")
-    query = f"?endpoint_override=127.0.0.1:{port}&scheme=http&region=us-east-1&allow_bucket_creation=true"
+    query = f"?endpoint_override=127.0.0.1:{port}&scheme=http&region=us-east-1"
+    query += "&allow_bucket_creation=true"
     with process(BIN / "moto_server", "-H", "127.0.0.1", "-p", port):
         wait_until(lambda: listening(port))
         bucket = fs.FileSystem.from_uri(f"s3://cohort{query}")[0]

@@ -1,0 +1,82 @@
+"""Wall-clock time through each interface, start-up included. Each run gets a new MLflow database."""
+
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import records
+from training import seconds
+
+import raystab
+
+BIN, ROOT = Path(sys.executable).parent, Path(__file__).parents[1]
+PIMA = [records.DATA / "pima/diabetes.csv", "--target", "Outcome", "--fdr", "0.2"]
+MICE = records.DATA / "mice_genotypes"
+
+
+def timed(*words: object, **environment: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        line = [str(word).replace("{folder}", folder) for word in words]
+        return seconds(
+            partial(
+                subprocess.run,
+                line,
+                cwd=folder,
+                env=os.environ | environment,
+                check=True,
+                stdout=subprocess.DEVNULL,
+            )
+        )
+
+
+def submitted() -> float:
+    access = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16)}
+    start = [BIN / "ray", "start", "--head", "--disable-usage-stats", "--block"]
+    head = subprocess.Popen(start, env=os.environ | access, stdout=subprocess.DEVNULL)
+    try:
+        while socket.socket().connect_ex(("127.0.0.1", 8265)):
+            time.sleep(0.5)
+        time.sleep(8)
+        job = [BIN / "python", ROOT / "jobs/run.py", *PIMA, "--out", "{folder}/run"]
+        return timed(
+            BIN / "ray", "job", "submit", "--address", "http://127.0.0.1:8265", "--", *job, **access
+        )
+    finally:
+        head.terminate()
+        head.wait()
+
+
+if __name__ == "__main__":
+    pima = pd.read_csv(PIMA[0])
+    call = partial(raystab.select, pima, pima.pop("Outcome"), fdr=0.2)
+    run = [BIN / "raystab", "run", "--out", "run"]
+    times = {
+        "raystab --help": timed(BIN / "raystab", "--help"),
+        "select on Pima, the first call": seconds(call),
+        "select on Pima, again": seconds(call),
+        "raystab run on Pima": timed(*run, *PIMA),
+        "the same, compiling the kernels": timed(*run, *PIMA, NUMBA_CACHE_DIR=tempfile.mkdtemp()),
+        "the same, as a job on a running cluster": submitted(),
+        "raystab demo": timed(BIN / "raystab", "demo"),
+        "raystab run on mice_genotypes, 1,814 x 10,346": timed(
+            *run,
+            MICE / "genotypes.csv.gz",
+            "--outcome-file",
+            MICE / "phenotypes.csv",
+            "--id",
+            "SUBJECT.NAME",
+            "--target",
+            "Obesity.BMI",
+        ),
+    }
+    records.write(
+        "interfaces",
+        pd.Series(times, name="seconds").reset_index().rename(columns={"index": "work"}),
+    )
