@@ -1,4 +1,4 @@
-"""Wall-clock time through each interface, start-up included. Each run gets a new MLflow database."""
+"""Wall-clock time through each interface, with start-up and a new MLflow database."""
 
 import os
 import secrets

@@ -1,7 +1,7 @@
 """Power and FDR on the simulated designs: `python benchmarks/power.py METHOD=REPLICATES ...`.
 
 A method is `shared:NAME`, run on the same single knockoffs from the true covariance, or
-`own:NAME`, run end to end with its own defaults. Designs may follow. `tables.py` prints the results.
+`own:NAME`, run end to end with its own defaults. Design names may follow.
 """
 
 import sys

@@ -51,7 +51,7 @@ def ard(n: int, p: int) -> tuple[float, float]:
 
 
 def large_pool() -> tuple[float, float]:
-    """300 settings x 300 epochs x 45,000 importances: 16 GB on disk. The memory is the heap's peak."""
+    """300 settings x 300 epochs x 45,000 importances, 16 GB on disk. Gives the peak heap."""
     rng = np.random.default_rng(15)
     base = rng.random((10, 20, 6, 7500), np.float32)
     with tempfile.TemporaryDirectory() as folder:

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from scipy.special import ndtri
 
-CURVES = 4
+LINES, CURVES = 2, 4
 
 
 def normal_scores(x: np.ndarray) -> np.ndarray:
@@ -33,16 +33,19 @@ def _scatter_scores(keys: np.ndarray, table: np.ndarray) -> np.ndarray:
 
 
 def main_terms(x: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """(d, K, 1 + CURVES, n): each column, then ever wigglier curves of its normal score."""
+    """(d, K, LINES + CURVES, n): each column, its normal score, and ever wigglier curves of that.
+
+    The normal score lets a skewed column act like its logarithm. Elsewhere it adds nothing.
+    """
     slots, d, n = x.shape
-    terms = np.empty((d, slots, 1 + CURVES, n), np.float32)
+    terms = np.empty((d, slots, LINES + CURVES, n), np.float32)
     step = max(1, 2**16 // (slots * n))
     for start in range(0, d, step):
         block = terms[start : start + step]
         columns = np.ascontiguousarray(x[:, start : start + step].swapaxes(0, 1))
         z = normal_scores(columns)
-        block[:, :, 0] = columns
-        for b, (wave, frequency) in enumerate(_WAVES, 1):
+        block[:, :, 0], block[:, :, 1] = columns, z
+        for b, (wave, frequency) in enumerate(_WAVES, LINES):
             wave(np.float32(frequency) * z, out=block[:, :, b])
         orthogonalise(block, given)
     return terms
@@ -69,18 +72,18 @@ def orthogonalise(terms: np.ndarray, given: np.ndarray) -> None:
 
 @njit(nogil=True, cache=True, fastmath=True)
 def _gram_schmidt(blocks: np.ndarray) -> None:
-    """The first term keeps its scale. Later ones get variance 1, or vanish if they add nothing."""
+    """Lines keep their scale and curves get variance 1. A term that adds nothing vanishes."""
     n = blocks.shape[2]
     for block in blocks:
         for b in range(len(block)):
             term = block[b]
             norm = dot(term, term)
-            if norm < 1e-4 * n:
+            if norm < (0.04 if b == 1 else 1e-4) * n:
                 term[:] = 0
                 continue
             for later in range(b + 1, len(block)):
                 add(block[later], term, -dot(block[later], term) / norm)
-            if b:
+            if b >= LINES:
                 add(term, term, np.float32(np.sqrt(n / norm) - 1))
 
 

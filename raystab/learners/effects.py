@@ -8,7 +8,7 @@ the unit's terms, as a multiple of the noise variance.
 import numpy as np
 from numba import njit
 
-from raystab.learners.basis import add, dot
+from raystab.learners.basis import LINES, add, dot
 
 # Sweeps between visits to a unit that shows no sign of an effect, and between looks at its curves.
 COLD_PERIODS = (6, 18)
@@ -27,7 +27,7 @@ class Effects:
         self.slot_prior = np.full((units, slots), -np.log(slots))
         self.chance = np.zeros((units, slots))  # of an effect in each slot, at the last visit
         self.heat = np.full((2, units), 2 * WARM)  # running chances: of any effect, and of a curve
-        self.lines = int(np.sum(shapes[:, 1:].sum(axis=1) == 0))  # shapes of the first term alone
+        self.lines = int(np.sum(shapes[:, LINES:].sum(axis=1) == 0))  # shapes without curves
         self.sweeps = 0
 
     def sweep(
@@ -84,7 +84,7 @@ def _sweep(
     odds = np.empty((slots, len(shapes)))
     for u in order:
         kinds = usable[u]
-        width = 1 if kinds == lines else terms.shape[2]
+        width = min(LINES, terms.shape[2]) if kinds == lines else terms.shape[2]
         for b in range(width):
             for c in range(outputs):
                 if coefficients[u, b, c] != 0:

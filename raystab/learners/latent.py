@@ -1,11 +1,12 @@
-"""Every outcome kind as a Gaussian response that is seen exactly or only as an interval.
+"""Every outcome kind as a Gaussian response.
 
-A class is a probit: its response lies above 0. A survival time is its normal score on the
-Kaplan-Meier curve, and a censored one lies somewhere above that.
+A class is its standardised indicator, which mixes far better than a probit when classes nearly
+separate. A survival time is its normal score on the Kaplan-Meier curve, and a censored one lies
+somewhere above that.
 """
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri
+from scipy.special import log_ndtr, logit, ndtri
 
 from raystab.learners.target import Target
 from raystab.truncated import truncated_normal
@@ -14,34 +15,30 @@ from raystab.truncated import truncated_normal
 class Latent:
     def __init__(self, target: Target) -> None:
         self.kind, y = target.kind, target.values.astype(float)
-        self.free_noise = self.kind in ("continuous", "survival")
-        # side is 0 where the response equals `edge`, 1 where it lies above, and -1 where below.
-        if self.kind == "continuous":
-            self.edge, self.side = y, np.zeros_like(y)
-        elif self.kind == "survival":
-            self.edge, self.side = _survival_scores(y[0].astype(int), y[1])[None], 1 - y[1:]
-        else:
-            self.edge, self.side = np.zeros_like(y), 2 * y - 1
-        self.hidden = self.side != 0
-        self.response = self.edge + 0.8 * self.side
+        self.centre, self.spread = y.mean(axis=1, keepdims=True), y.std(axis=1, keepdims=True)
+        self.seen, self.censored = y, np.zeros(y.shape, dtype=bool)
+        if self.kind == "survival":
+            self.seen, self.censored = _survival_scores(y[0].astype(int), y[1])[None], y[1:] == 0
+        elif self.kind != "continuous":
+            self.seen = (y - self.centre) / self.spread
+        self.response = self.seen + 0.8 * self.censored
 
     def _margin(self, mean: np.ndarray, noise: float) -> np.ndarray:
-        return ((mean - self.edge) * self.side)[self.hidden] / np.sqrt(noise)
+        return (mean - self.seen)[self.censored] / np.sqrt(noise)
 
     def redraw(self, residual: np.ndarray, noise: float, rng: np.random.Generator) -> None:
-        """Draw the hidden responses again, and update `residual` to match."""
-        if self.kind == "continuous":
-            return
-        mean = self.response - residual
-        low = -self._margin(mean, noise)
-        draw = truncated_normal(low, np.full_like(low, np.inf), rng)
-        residual[self.hidden] = draw * self.side[self.hidden] * np.sqrt(noise)
-        self.response = mean + residual
+        """Draw the censored responses again, and update `residual` to match."""
+        if self.kind == "survival":
+            mean = self.response - residual
+            low = -self._margin(mean, noise)
+            draw = truncated_normal(low, np.full_like(low, np.inf), rng)
+            residual[self.censored] = draw * np.sqrt(noise)
+            self.response = mean + residual
 
     def log_likelihood(self, mean: np.ndarray, noise: float) -> np.ndarray:
         """Of each row."""
-        each = -0.5 * ((self.edge - mean) ** 2 / noise + np.log(noise))
-        each[self.hidden] = log_ndtr(self._margin(mean, noise))
+        each = -0.5 * ((self.seen - mean) ** 2 / noise + np.log(noise))
+        each[self.censored] = log_ndtr(self._margin(mean, noise))
         return each.sum(axis=0)
 
     def prediction(self, mean: np.ndarray, noise: float) -> np.ndarray:
@@ -50,7 +47,8 @@ class Latent:
             return mean
         if self.kind == "survival":
             return -mean / np.sqrt(noise)
-        return log_ndtr(mean) - (log_ndtr(-mean) if self.kind == "binary" else 0)
+        chance = (self.centre + self.spread * mean).clip(0.01, 0.99)
+        return logit(chance) if self.kind == "binary" else np.log(chance)
 
 
 def _survival_scores(rank: np.ndarray, event: np.ndarray) -> np.ndarray:

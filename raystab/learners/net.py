@@ -49,7 +49,9 @@ def train(task: Task, settings: Sequence[Setting], search: Search, device: str) 
     validation = shares(torch.tensor(held_out, dtype=torch.float32, device=device))
     even = torch.full((size,), 1 / size, device=device)
     nets = Nets(task, settings, len(x), x.shape[2], device)
-    noise = 1 if kind == "continuous" else 0.4  # the spread of the loss's slope, relative to MSE
+    noise = (
+        0.4 if kind in ("binary", "multiclass") else 1
+    )  # the spread of the loss's slope, relative to MSE
     unit = (
         noise
         * (np.log(slots * d + 1) / n) ** 0.5

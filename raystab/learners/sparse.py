@@ -26,8 +26,8 @@ from raystab.table.columns import standardised
 
 EPOCHS = 10
 # Prior variances in units of 1 / n, where 9 is an effect of three standard errors.
-LINES = [[v, 0, 0, 0, 0] for v in (12, 60, 600)]
-CURVES = [[v, v, v / 2, v / 6, v / 12] for v in (20, 150)]
+LINES = [[v, v, 0, 0, 0, 0] for v in (12, 60, 600)]
+CURVES = [[v, v, v, v / 2, v / 6, v / 12] for v in (20, 150)]
 SHAPE_COUNTS = np.array([1, *[0.5] * len(LINES), *[0.2] * len(CURVES)])
 PRODUCTS = [[v] for v in (25, 200)]
 
@@ -117,9 +117,7 @@ class Chain:
         self.mains.sweep(residual, self.noise, np.log(share[1:] / share[0]), rng)
         share = rng.standard_gamma(self.products.counts()[1:] + 0.3) + 1e-6
         self.products.sweep(residual, self.noise, np.log(share), rng)
-        if self.latent.free_noise:
-            squares = 0.02 + float(np.vdot(residual, residual))
-            self.noise = squares / rng.chisquare(self.n + 2)
+        self.noise = (0.02 + float(np.vdot(residual, residual))) / rng.chisquare(residual.size + 2)
 
     def _average(
         self, sweeps: int, rows: "LeaveOneOut | None" = None
@@ -161,7 +159,7 @@ class LeaveOneOut:
 
     def __init__(self, latent: Latent) -> None:
         self.latent = latent
-        self.sum, self.weight = np.zeros_like(latent.edge), np.zeros(latent.edge.shape[1])
+        self.sum, self.weight = np.zeros_like(latent.seen), np.zeros(latent.seen.shape[1])
         self.noise = 1.0
 
     def add(self, mean: np.ndarray, noise: float) -> None:
