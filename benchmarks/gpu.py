@@ -19,12 +19,12 @@ DEVICE = sys.argv[1] if sys.argv[1:] else "cuda"
 
 
 def measure(name: str, study: raystab.Study) -> dict:
-    """Agreement is the correlation of the importances after a pack's first two epochs."""
+    """Agreement is the correlation of the importances after a pack's first epoch."""
     task, search = study.task(), study.config.search
     trials = study.trials(
         0, study.pack_size(torch.cuda.mem_get_info()[1] if DEVICE == "cuda" else None)
     )
-    short = search.model_copy(update={"epochs": 2})
+    short = search.model_copy(update={"epochs": 1})
     here, there = (
         drain(task, trials[-1:], short, device)[0][0].importances[:, 0]
         for device in ("cpu", DEVICE)
@@ -42,6 +42,9 @@ if __name__ == "__main__":
     studies = {
         "the paper's simulation": study_of(
             "simulation", **{"lambdas": 100, "epochs": 300} | sliver
+        ),
+        "the same, with CUDA graphs": study_of(
+            "simulation", **{"lambdas": 100, "epochs": 300, "cuda_graphs": True} | sliver
         ),
         "the proteomics shape": study_of("proteomics", **{"lambdas": 20, "epochs": 200} | sliver),
         "auto, 1,000 x 500": raystab.Study(sample.x, sample.y),

@@ -58,6 +58,7 @@ Changes = Annotated[
 ]
 Out = Annotated[str, Option(metavar="DIR", help="A new folder, or the folder of a run to resume.")]
 Folder = Annotated[Path, Argument(help="The --out of a run.")]
+RESUME = " Finished work is kept, and the same command resumes."
 _SEVERAL = {"allow_extra_args": True}  # so that `--set a=1 b=2` works
 
 
@@ -120,7 +121,11 @@ def run(
     configured = _configured(context)
     from raystab import job
 
-    job.run(configured, out)
+    try:
+        job.run(configured, out)
+    except KeyboardInterrupt:
+        print(f"raystab: Interrupted.{RESUME}", file=sys.stderr)
+        raise
 
 
 @app.command()
@@ -248,11 +253,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="raystab")
     except (InputError, RunError, OSError) as error:
-        resume = (
-            ""
-            if isinstance(error, InputError)
-            else " Finished work is kept, and the same command resumes."
-        )
+        resume = "" if isinstance(error, InputError) else RESUME
         text = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(error))
         print(f"raystab: {text}{resume}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -62,6 +62,7 @@ class Data(Section):
     covariates: Names = []
     ignore: Names = []
     categorical: Names = []
+    keep: Names = []
     outcome: OutcomeKind | Auto = "auto"
     outcome_path: str | None = None
     id: str | None = None
@@ -96,6 +97,7 @@ class Search(Section):
     folds: Annotated[int, Field(ge=2, le=20)] = 5
     importance: Importance = "builtin"
     pack: Count | Auto = "auto"
+    cuda_graphs: bool = False
     trials: Count = 12
     wave: Count = 4
     scheduler: Literal["none", "asha"] = "none"

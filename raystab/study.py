@@ -77,8 +77,7 @@ class Study:
         return blinded(data.features, data.covariates, copies, groups, target, config, draw)
 
     def pack_size(self, device_bytes: float | None = None) -> int:
-        n, p = self.data.features.values.shape
-        d = p + sum(map(len, self.data.features.levels))
+        n, d = len(self.data.features.values), len(self.data.features.owner)
         return catalogue.pack_size(self.config.search, (self.copies + 1, d, n), device_bytes)
 
     def trials(self, draw: int = 0, pack: int | None = None) -> list[Trial]:
@@ -185,7 +184,7 @@ def blinded(
     draw: int,
 ) -> Task:
     slots = [features.values, *copies]
-    owner = features.encoded(features.values[:2])[1]
+    owner = features.owner
     x = np.empty((len(slots), len(owner), len(features.values)), np.float32)
     for slot, values in zip(x, slots, strict=True):
         slot[:] = features.encoded(values)[0].T

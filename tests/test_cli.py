@@ -41,6 +41,7 @@ def test_bad_input_exits_with_2_before_ray_starts(capsys, monkeypatch, database,
     code, text = exits(capsys, "run", *words.split(), "--out", "run")
     assert code == 2
     assert message in text
+    assert not list(Path().glob("run/[!.]*"))
 
 
 def test_help_imports_nothing_heavy():

@@ -43,7 +43,8 @@ def test_units_and_labels_change_nothing():
     assert all(same(results[0], other) for other in results)
 
 
-def test_one_wild_outcome_does_no_harm():
+def test_one_wild_value_does_no_harm():
+    assert "a" in raystab.select(X.assign(a=X["a"].mask(X.index == 5, 1e9)), Y).selected
     assert set(raystab.select(X, Y.mask(Y.index == 5, 1e9)).selected) == {"a", "b", "c"}
 
 
@@ -180,6 +181,15 @@ print(raystab.load("run").selected[0])
     )
 
 
+@pytest.mark.parametrize(("n", "p"), [(10, 1), (12, 2), (15, 40), (200, 1)])
+@pytest.mark.parametrize("shape", [np.positive, np.sign, np.exp])
+def test_tiny_tables_run(n, p, shape):
+    x = shape(np.random.default_rng(0).standard_normal((n, p)))
+    result = raystab.select(x, x[:, 0] + 0.01 * np.arange(n) ** 0.5)
+    assert len(result.table) == p
+    assert n < 100 or result.selected == ["x0"]
+
+
 def test_real_tables():
     pima = pd.read_csv(shared("pima/diabetes.csv"))
     assert {"Glucose", "BMI"} <= set(raystab.select(pima, pima.pop("Outcome")).selected)
@@ -189,7 +199,7 @@ def test_real_tables():
         .table.query("selected")
         .set_index("feature")["direction"]
     )
-    assert (directions["pnodes"], directions["progrec"]) == ("positive", "negative")
+    assert (directions["pnodes"], directions["horTh"]) == ("positive", "negative")
     mice = pd.read_csv(shared("mice_protein/Data_Cortex_Nuclear.csv.gz"))
     groups = raystab.select(mice.iloc[:, 1:78], mice["Genotype"], config=LASSO).table.set_index(
         "feature"

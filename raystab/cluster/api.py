@@ -2,7 +2,6 @@
 
 import atexit
 import logging
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,11 +9,11 @@ from copy import copy, deepcopy
 from os import PathLike
 from tempfile import mkdtemp
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 
+from raystab.cluster.environment import environment
 from raystab.cluster.searchers import WaveSearcher, planned_settings, waves
 from raystab.cluster.session import Session, cause
 from raystab.cluster.trainable import Model, check_space
@@ -214,7 +213,7 @@ def _quiet(silent: bool) -> Iterator[None]:
     )
     logger.setLevel(logging.CRITICAL if silent else level)
     try:
-        with patch.dict(os.environ, settings):
+        with environment(**settings):
             yield
     finally:
         logger.setLevel(level)

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants
 
+from raystab.cluster.environment import environment
 from raystab.config import Cluster, redact
 from raystab.errors import InputError
 
@@ -32,7 +32,7 @@ def connected(cluster: Cluster) -> Iterator[None]:
             f"{redact(address)} is not a Ray node's HOST:PORT. The driver keeps the pool on its "
             "disk, so it runs inside the cluster: use ray job submit, or unset the address."
         )
-    with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"):
+    with environment(RAY_USAGE_STATS_ENABLED="0"):
         try:
             with _embedded() if address == "local" else _joined(address):
                 yield
@@ -41,9 +41,20 @@ def connected(cluster: Cluster) -> Iterator[None]:
 
 
 @contextmanager
+def _constant(name: str, value: object) -> Iterator[None]:
+    """For a setting that Ray reads from the environment on import, which has happened already."""
+    before = getattr(ray_constants, name)
+    setattr(ray_constants, name, value)
+    try:
+        yield
+    finally:
+        setattr(ray_constants, name, before)
+
+
+@contextmanager
 def _joined(address: str) -> Iterator[None]:
     try:
-        with patch.object(ray_constants, "NUM_REDIS_GET_RETRIES", 2):
+        with _constant("NUM_REDIS_GET_RETRIES", 2):
             ray.init(address, **_QUIET)
     except (ConnectionError, ray.exceptions.RayError) as error:
         raise InputError(f"The Ray cluster at {address} cannot be joined: {error}") from None
@@ -60,23 +71,19 @@ def _embedded() -> Iterator[None]:
         settings["RAY_AUTH_TOKEN_PATH"] = str(token_file)
     elif "RAY_AUTH_TOKEN" not in os.environ:
         settings["RAY_AUTH_TOKEN"] = _TOKEN
-    # Ray reads the first variable on import, which may have happened already.
     with (
-        patch.dict(os.environ, settings),
-        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        environment(**settings),
+        _constant("ENABLE_RAY_CLUSTER", False),
         TemporaryDirectory(prefix="raystab-home-") as private,
     ):
         # Without this file Ray asks cloud metadata services where it runs, even with usage
         # statistics off. Only Ray's own daemons keep the private home.
         Path(private, "ray_bootstrap_config.yaml").write_text("{}")
-        os.environ["HOME"] = private
-        try:
+        with environment(HOME=private):
             ray.init(
                 "local",
                 include_dashboard=False,
                 runtime_env={"env_vars": {"HOME": str(home)}},
                 **_QUIET,
             )
-        finally:
-            os.environ["HOME"] = str(home)
         yield

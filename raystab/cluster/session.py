@@ -75,6 +75,8 @@ class Session:
         with self._exits:
             if self.tracker and error:
                 self.tracker.abandon(interrupted=isinstance(error, KeyboardInterrupt))
+            if isinstance(error, InputError):
+                self.folder.release_if_unused()
 
     @property
     def finished(self) -> bool:

@@ -87,6 +87,13 @@ class RunFolder:
         finally:
             lock.release()
 
+    def release_if_unused(self) -> None:
+        """Undo a start that was refused, so that the corrected command can have the folder."""
+        if not (self.path / "result.json").exists() and not any(self.journal.folder.iterdir()):
+            self.journal.folder.rmdir()
+            for name in ("config.yaml", "run.json"):
+                (self.path / name).unlink(missing_ok=True)
+
     def identifier(self) -> str:
         """What MLflow knows the run by. A result saved from Python gets one when it is logged."""
         if not (self.path / "run.json").exists():

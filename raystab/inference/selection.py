@@ -100,7 +100,7 @@ class Selection:
         else:
             text += "A knockoff scored as high as the best feature, as happens without signal. "
         if stuck := int((~self.table["resolved"]).sum()):
-            text += f"{stuck} features are too like the others to be found alone: group them. "
+            text += f"Features too like the others to be found alone: {stuck}. Groups can help. "
         return text + "More rows would help. The ranking is a hint, and carries no guarantee."
 
     def explore(self, fdr: float | None = None, ensemble: Rule | None = None) -> "Selection":

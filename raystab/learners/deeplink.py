@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from raystab.config import Search
+from raystab.learners.graphs import Graphed
 from raystab.learners.losses import loss
 from raystab.learners.stack import Inputs, Stack, padded
 from raystab.learners.task import Epoch, Task
@@ -28,12 +29,14 @@ def train(task: Task, settings: Sequence[Setting], search: Search, device: str) 
     y = inputs.y[validation].mT[:, None]
     rng = stream(task.seed, "batches")
     scored = torch.tensor(np.sort(rng.permutation(n)[:SCORED_ROWS]), device=device)[None]
+    graphed = search.cuda_graphs and device == "cuda"
+    steps = [Graphed(stack.step) if graphed else stack.step for stack in (folds, refit)]
     for _ in range(search.epochs):
-        for stack, row_sets in ((folds, training), (refit, [np.arange(n)])):
+        for step, row_sets in zip(steps, (training, [np.arange(n)]), strict=True):
             for batch in batches(
                 inputs, row_sets, search.batch_size, settings[0].params["dropout"], rng
             ):
-                stack.step(*batch)
+                step(*batch)
         losses = loss(task.target.kind, folds.predict(validation), y, weight[:, None]).mean(0)
         if search.importance != "builtin":
             from raystab.learners.attribution import attribute_stack

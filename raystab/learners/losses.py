@@ -41,8 +41,9 @@ def _cox(log_hazard: Tensor, time: Tensor, event: Tensor, weight: Tensor) -> Ten
 
     The mean in place of the sum adds a constant, and keeps the loss free of the number of rows.
     """
-    countdown, order = (-time).sort(-1)
-    last = torch.searchsorted(countdown, -time, right=True) - 1
+    early = (-time).contiguous()
+    countdown, order = early.sort(-1)
+    last = torch.searchsorted(countdown, early, right=True) - 1
 
     def at_risk(values: Tensor) -> Tensor:
         shape = torch.broadcast_shapes(values.shape, order.shape)

@@ -6,6 +6,7 @@ rho is concave, so an input that has earned its place is hardly shrunk and the r
 Shapes: F folds, S settings, H hidden units, C outputs, I inputs, B rows.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -54,7 +55,7 @@ def train(task: Task, settings: Sequence[Setting], search: Search, device: str) 
     )  # the spread of the loss's slope, relative to MSE
     unit = (
         noise
-        * (np.log(slots * d + 1) / n) ** 0.5
+        * (math.log(slots * d + 1) / n) ** 0.5
         * (torch.arange(x.shape[2], device=device) < tested)
     )
     hidden = (

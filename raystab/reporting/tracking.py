@@ -52,9 +52,6 @@ class Log:
     """A parent run and its children. Every call blocks, and raises if MLflow fails."""
 
     def __init__(self, tracking: Tracking, identifier: str, name: str) -> None:
-        os.environ.update(
-            _ENVIRONMENT | {k: os.environ[k] for k in _ENVIRONMENT if k in os.environ}
-        )
         from mlflow import MlflowClient
 
         logging.getLogger("alembic").setLevel(logging.ERROR)
@@ -167,6 +164,8 @@ class Tracker:
     def __init__(self, folder: RunFolder, config: Config) -> None:
         self.folder, self.uri = folder, tracking_uri(config.tracking)
         self.failure: str | None = None
+        for name, value in _ENVIRONMENT.items():
+            os.environ.setdefault(name, value)
         self._patience = 60 if self.uri.startswith(_SQLITE) else 20  # seconds without progress
         self._steps: queue.SimpleQueue[Callable[[Log], None] | None] = queue.SimpleQueue()
         self._progressed = time.monotonic()

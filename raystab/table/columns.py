@@ -34,6 +34,12 @@ class Columns:
             [self.levels[j] for j in which],
         )
 
+    @property
+    def owner(self) -> np.ndarray:
+        """The feature of each encoded column."""
+        widths = [len(levels) if len(levels) > 2 else 1 for levels in self.levels]
+        return np.repeat(np.arange(len(widths)), np.array(widths, dtype=int))
+
     def encoded(self, values: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Standard scores (n, d), a column per level of a category, and each one's feature.
 
@@ -41,13 +47,18 @@ class Columns:
         """
         values = self.values if values is None else values
         categorical = np.array([kind == "categorical" for kind in self.kinds], dtype=bool)
-        widths = np.where(categorical, [len(levels) for levels in self.levels], 1).astype(int)
-        owner = np.repeat(np.arange(len(widths)), widths)
+        owner = self.owner
         if categorical.any():
             level = np.arange(len(owner)) - np.searchsorted(owner, owner)
             values = values[:, owner]
             values = np.where(categorical[owner] & ~np.isnan(values), values == level, values)
-        return standardised(values), owner
+        scores = standardised(values)
+        # One wild cell, such as a slipped decimal point, would flatten the rest of its column.
+        for j in np.flatnonzero(np.abs(scores).max(axis=0, initial=0) ** 2 > 0.98 * len(scores)):
+            ordered = np.sort(values[~np.isnan(values[:, j]), j])
+            if ordered[1] < ordered[-2]:
+                scores[:, j] = standardised(values[:, j].clip(ordered[1], ordered[-2]))
+        return scores, owner
 
 
 def standardised(values: np.ndarray) -> np.ndarray:
@@ -68,9 +79,15 @@ def standardised(values: np.ndarray) -> np.ndarray:
 
 
 def type_columns(
-    frame: pd.DataFrame, categorical: Collection[Hashable] = (), decimal: str | None = None
+    frame: pd.DataFrame,
+    categorical: Collection[Hashable],
+    keep: Collection[Hashable],
+    decimal: str | None,
 ) -> tuple[Columns, dict[Hashable, str]]:
-    """The usable columns, and the reason for leaving out each of the others."""
+    """The usable columns, and the reason for leaving out each of the others.
+
+    Numbers in `keep` are never taken for an identifier.
+    """
     names = list(frame.columns)
     plain = np.array([dtype.kind in "fiub" for dtype in frame.dtypes], dtype=bool)
     plain &= ~frame.columns.isin(list(categorical))
@@ -84,7 +101,11 @@ def type_columns(
         column = frame.iloc[:, j]
         if names[j] not in categorical and cells.holds_dates(column):
             reasons[j] = "dates; turn them into a number, such as an age, to test them"
-        elif _IDENTIFIER.fullmatch(str(names[j])) and column.nunique() > max(len(column) / 2, 10):
+        elif (
+            names[j] not in keep
+            and _IDENTIFIER.fullmatch(str(names[j]))
+            and column.nunique() > max(len(column) / 2, 10)
+        ):
             reasons[j] = "an identifier"
         elif names[j] in categorical or (numbers := cells.as_numbers(column, decimal)) is None:
             values[:, j], levels[j] = cells.as_labels(column)
@@ -93,7 +114,9 @@ def type_columns(
     kinds: list[Kind] = []
     for j, ordered in enumerate(np.sort(values.T, axis=1)):
         counts = _counts(ordered)
-        if j not in reasons and (reason := _unusable(names[j], ordered, counts, bool(levels[j]))):
+        if j not in reasons and (
+            reason := _unusable(names[j], ordered, counts, bool(levels[j]), names[j] in keep)
+        ):
             reasons[j] = reason
         kinds.append(_kind(counts, bool(levels[j])))
     kept = np.array([j for j in range(len(names)) if j not in reasons], dtype=int)
@@ -111,7 +134,9 @@ def _counts(ordered: np.ndarray) -> np.ndarray:
     return starts[1:] - starts[:-1]
 
 
-def _unusable(name: Hashable, ordered: np.ndarray, counts: np.ndarray, labels: bool) -> str | None:
+def _unusable(
+    name: Hashable, ordered: np.ndarray, counts: np.ndarray, labels: bool, keep: bool
+) -> str | None:
     distinct, present = len(counts), counts.sum()
     if distinct < 2:
         return "constant" if distinct else "empty"
@@ -123,7 +148,7 @@ def _unusable(name: Hashable, ordered: np.ndarray, counts: np.ndarray, labels: b
                 f"Column {name!r} has {distinct:,} labels and the limit is {limits.MAX_LEVELS}. "
                 "Merge rare labels, or leave it out with --ignore."
             )
-    elif distinct >= 20 and ordered[0] % 1 == 0 and not (ordered[:present] % 1).any():
+    elif not keep and distinct >= 20 and ordered[0] % 1 == 0 and not (ordered[:present] % 1).any():
         if distinct == present and ordered[present - 1] - ordered[0] < 1.5 * present:
             return "a row number"
         if _IDENTIFIER.fullmatch(str(name)):

@@ -91,8 +91,9 @@ def split_columns(
     named = find_columns([*data.covariates, *named], x, "a covariate")
     ignored = find_columns(data.ignore, x, "to ignore")
     categorical = find_columns(data.categorical, x, "categorical")
-    features, left_out = type_columns(x.drop(columns=named + ignored), categorical, decimal)
-    given, unusable = type_columns(x[named], categorical, decimal)
+    keep = find_columns(data.keep, x, "to keep")
+    features, left_out = type_columns(x.drop(columns=named + ignored), categorical, keep, decimal)
+    given, unusable = type_columns(x[named], categorical, named, decimal)
     for name, reason in unusable.items():
         if reason not in ("constant", "empty"):
             raise InputError(f"The covariate {name!r} cannot be used: it looks like {reason}.")

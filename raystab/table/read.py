@@ -86,7 +86,9 @@ def _spreadsheet(raw: bytes, data: Data) -> pd.DataFrame:
         )
     found = {}
     for name in [data.sheet] if data.sheet else book.sheet_names:
-        sheet = book.parse(name, header=None, dtype=object, keep_default_na=False, na_values=[""])
+        sheet = pd.read_excel(
+            book, name, header=None, dtype=object, keep_default_na=False, na_values=[""]
+        )
         limits.check_size(*sheet.shape)
         head = sheet.head(_HEAD_ROWS).fillna("").astype(str).to_numpy().tolist()
         if min(sheet.shape) > 1:
@@ -139,7 +141,6 @@ def _delimited(raw: bytes, data: Data) -> pd.DataFrame:
         decimal=decimal or ".",
         na_values=cells.GAPS,
         keep_default_na=False,
-        float_precision="round_trip",
         low_memory=False,
     )
     body.index += at + 2

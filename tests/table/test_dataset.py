@@ -29,6 +29,7 @@ def test_what_is_left_out_and_why():
         "name": "identifier",
         "seen": "dates",
     }
+    assert build(x, keep=["row"], covariates=["patient_id"]).features.names == [*X, "row"]
     assert all(reason in data.left_out[name] for name, reason in reasons.items())
 
 
