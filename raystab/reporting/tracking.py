@@ -28,6 +28,7 @@ from raystab.inference.selection import Selection
 
 CURVE_POINTS = 100
 _SQLITE = "sqlite:///"
+_TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}  # the UI opens on runs
 _ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
@@ -90,7 +91,7 @@ class Log:
         if found := self.client.get_experiment_by_name(name):
             return found.experiment_id
         try:
-            return self.client.create_experiment(name, artifacts)
+            return self.client.create_experiment(name, artifacts, _TRAINING_VIEW)
         except MlflowException:
             if found := self.client.get_experiment_by_name(name):  # another run was quicker
                 return found.experiment_id
