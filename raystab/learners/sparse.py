@@ -117,7 +117,11 @@ class Chain:
         self.mains.sweep(residual, self.noise, np.log(share[1:] / share[0]), rng)
         share = rng.standard_gamma(self.products.counts()[1:] + 0.3) + 1e-6
         self.products.sweep(residual, self.noise, np.log(share), rng)
-        self.noise = (0.02 + float(np.vdot(residual, residual))) / rng.chisquare(residual.size + 2)
+        # The errors of several classes are correlated. Their widest direction is a safe noise.
+        squares = np.vdot(residual, residual)
+        if self.outputs > 1:
+            squares = np.linalg.eigvalsh(residual @ residual.T)[-1]
+        self.noise = (0.02 + float(squares)) / rng.chisquare(self.n + 2)
 
     def _average(
         self, sweeps: int, rows: "LeaveOneOut | None" = None
