@@ -69,21 +69,21 @@ def large_pool() -> tuple[float, float]:
 
 
 CASES = {
-    "select, 10,000 x 200": partial(select, 10_000, 200),
-    "select, 100,000 x 200": partial(select, 100_000, 200),
-    "select, 1,000 x 5,000": partial(select, 1000, 5000),
-    "select, 1,000 x 50,000": partial(select, 1000, 50_000),
     "5 copies of 675 x 7,596 genotypes": genotype_knockoffs,
     "ard on one core, 1,000 x 100": partial(ard, 1000, 100),
     "ard on one core, 200 x 5,000": partial(ard, 200, 5000),
     "four ensembles of a 16 GB pool (heap)": large_pool,
+    "select, 10,000 x 200": partial(select, 10_000, 200),
+    "select, 100,000 x 200": partial(select, 100_000, 200),
+    "select, 1,000 x 5,000": partial(select, 1000, 5000),
+    "select, 1,000 x 50,000": partial(select, 1000, 50_000),
 }
 
 if __name__ == "__main__" and sys.argv[1:]:
     print(*CASES[sys.argv[1]]())
 elif __name__ == "__main__":
-    rows = [
-        (case, *map(float, subprocess.check_output([sys.executable, __file__, case]).split()))
-        for case in CASES
-    ]
-    records.write("scaling", pd.DataFrame(rows, columns=["work", "seconds", "peak memory, GB"]))
+    rows = []
+    for case in CASES:
+        printed = subprocess.check_output([sys.executable, __file__, case])
+        rows.append((case, *map(float, printed.split())))
+        records.write("scaling", pd.DataFrame(rows, columns=["work", "seconds", "peak memory, GB"]))

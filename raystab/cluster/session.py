@@ -13,7 +13,6 @@ import numpy as np
 import ray
 from ray import tune
 
-from raystab.background import background
 from raystab.cluster.actor import pooled, start_actor
 from raystab.cluster.resources import Resources
 from raystab.cluster.runtime import connected
@@ -84,13 +83,15 @@ class Session:
 
     @cached_property
     def resources(self) -> Resources:
-        """The first use starts Ray, while the knockoffs are made."""
-        knockoffs = background(lambda: self.study.knockoffs)
+        """The first use makes the knockoffs, and then starts Ray.
+
+        Never both at once: Ray forks, and a fork deadlocks while OpenBLAS's threads are at work.
+        """
+        _ = self.study.knockoffs
         self._exits.enter_context(connected(self.study.config.cluster))
         resources = Resources.check(self.study.config.cluster)
         self.actor = start_actor(self.folder.journal.folder)
         self._exits.callback(ray.kill, self.actor)
-        knockoffs.result()
         return resources
 
     def trainable(self, draw: int = 0, scheduled: bool = True) -> Callable[[dict[str, Any]], None]:

@@ -20,11 +20,11 @@ from typing import Any
 
 from filelock import FileLock
 
-from raystab.background import background
 from raystab.config import Config, Tracking, redact
 from raystab.inference.folder import RESULT_FILES, RunFolder
 from raystab.inference.pool import Record
 from raystab.inference.selection import Selection
+from raystab.reporting.background import background
 
 CURVE_POINTS = 100
 _SQLITE = "sqlite:///"
