@@ -16,9 +16,9 @@ from raystab.training import run_trial, threads
 
 # rows, columns, copies, width, batch size, depths, epochs timed
 SHAPES = {
-    "simulation": (1000, 500, 1, 25, 32, [1, 2, 3], 6),
-    "breast cancer": (569, 30, 5, 50, 128, [3], 40),
-    "proteomics": (675, 7596, 5, 50, 128, [3], 3),
+    "simulation": (1000, 500, 1, 25, 32, [1, 2, 3], 4),
+    "breast cancer": (569, 30, 5, 50, 128, [3], 25),
+    "proteomics": (675, 7596, 5, 50, 128, [3], 2),
 }
 
 
