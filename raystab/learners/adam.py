@@ -3,10 +3,19 @@
 from collections.abc import Sequence
 from math import prod
 
+import numpy as np
 import torch
 from torch import Tensor
 
 BETAS, EPSILON = (0.9, 0.999), 1e-8
+
+
+def zeros(shape: tuple[int, ...], device: str = "cpu") -> Tensor:
+    """On a CPU: aligned to the cache's lines, in huge pages that cost nothing until used."""
+    if device != "cpu":
+        return torch.zeros(shape, device=device)
+    flat = np.zeros(prod(shape) + 16, np.float32)
+    return torch.from_numpy(flat[-flat.ctypes.data % 64 // 4 :][: prod(shape)]).view(shape)
 
 
 class Adam:
@@ -16,7 +25,8 @@ class Adam:
         self, stack: tuple[int, ...], shapes: Sequence[tuple[int, ...]], device: str
     ) -> None:
         sizes = [prod(stack + shape) for shape in shapes]
-        self.flat, self.slope, self.mean, self.square = torch.zeros(4, sum(sizes), device=device)
+        self.state = zeros((4, sum(sizes)), device)
+        self.flat, self.slope, self.mean, self.square = self.state
         self.count = torch.zeros((), device=device)
 
         def views(buffer: Tensor) -> list[Tensor]:

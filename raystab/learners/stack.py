@@ -6,7 +6,7 @@ Shapes: F row sets (the folds, or the one refit), S settings, H hidden units, C 
 The settings of a stack differ in lambda alone, and share each batch and dropout mask.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,6 @@ from torch.nn import functional
 
 from raystab.learners.adam import Adam
 from raystab.learners.first_layer import FirstLayer, tiled
-from raystab.learners.fused import FusedFirstLayer
 from raystab.learners.losses import shares, slope
 from raystab.learners.products import matmul
 from raystab.learners.task import Task
@@ -24,6 +23,7 @@ from raystab.settings import Setting
 from raystab.streams import stream
 
 GATE = 0.1
+TILE_CELLS = 3 * 2**15  # of a batch, in one tile
 CHUNK = 128  # rows at a time when a stack only predicts
 _aten = torch.ops.aten
 # Each activation, and its backward pass from the derivative by its output and that output.
@@ -43,6 +43,7 @@ class Inputs:
 
     task: Task
     gated: bool
+    batch: int
     x: Tensor  # (n, tiles, K, T)
     covariates: Tensor  # (n, c)
     y: Tensor  # (n, rows of Target.values)
@@ -51,26 +52,62 @@ class Inputs:
     def place(cls, task: Task, gated: bool, batch_size: int, device: str) -> "Inputs":
         x = task.x.transpose(2, 0, 1)
         x = x if gated else x.reshape(len(x), 1, -1)
-        tiles = -(-x[0].size * min(batch_size, len(x)) // 2**16) if device == "cpu" else 1
-        arrays = tiled(x, min(tiles, -(-x.shape[2] // 64))), task.covariates.T, task.target.values.T
-        return cls(task, gated, *(torch.tensor(a, device=device) for a in arrays))
+        size = max(64, TILE_CELLS // (x.shape[1] * min(batch_size, len(x))) // 16 * 16)
+        tiles = -(-x.shape[2] // size) if device == "cpu" else 1
+        arrays = tiled(x, tiles), task.covariates.T, task.target.values.T
+        return cls(
+            task, gated, batch_size, *(torch.tensor(a, device=device).contiguous() for a in arrays)
+        )
 
     @property
     def columns(self) -> int:
         return self.task.x.shape[1] * (1 if self.gated else len(self.task.x))
 
 
+@dataclass(frozen=True)
+class Batches:
+    """One epoch, drawn on the host so that devices agree."""
+
+    rows: Tensor  # (steps, F, B)
+    weights: Tensor  # the same, and 0 for padding
+    kept: Tensor  # (steps, B, tiles, T): 1 for the inputs that dropout keeps
+    scale: float
+
+    @classmethod
+    def draw(
+        cls,
+        inputs: Inputs,
+        row_sets: Sequence[np.ndarray],
+        dropout: float,
+        rng: np.random.Generator,
+    ) -> "Batches":
+        device = str(inputs.x.device)
+        steps = -(-max(map(len, row_sets)) // inputs.batch)
+        rows, weights = padded([rng.permutation(r) for r in row_sets], steps, device)
+        _, tiles, _, size = inputs.x.shape
+        shape = steps, rows.shape[2], inputs.columns
+        count = int(np.prod(shape))
+        dice = rng.bit_generator.random_raw(count // 8 + 1).view(np.uint8)[:count].reshape(shape)
+        cut = min(255, round(256 * dropout))
+        kept = np.zeros((*shape[:2], tiles * size), np.uint8)
+        np.greater_equal(dice, cut, out=kept[..., : inputs.columns].view(bool))
+        masks = torch.from_numpy(kept).to(device).unflatten(2, (tiles, size))
+        return cls(rows, weights, masks, 256 / (256 - cut))
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """The arguments of each `Stack.step`."""
+        for rows, weight, kept in zip(self.rows, self.weights, self.kept, strict=True):
+            yield rows, weight, kept * self.scale
+
+
 class Stack:
-    def __init__(
-        self, inputs: Inputs, settings: Sequence[Setting], sets: int, fused: bool = True
-    ) -> None:
+    def __init__(self, inputs: Inputs, settings: Sequence[Setting], sets: int) -> None:
         x, params = inputs.x, settings[0].params
         self.inputs, self.rate = inputs, params["learning_rate"]
         self.activate, self.deactivate = ACTIVATIONS[params["activation"]]
         width, stack = params["width"], (sets, len(settings))
         penalties = torch.tensor([float(s.params["lambda"]) for s in settings], device=x.device)
-        first = FusedFirstLayer if fused and x.is_cpu else FirstLayer
-        self.first = first(x, stack, width, penalties, inputs.gated)
+        self.first = FirstLayer(x, stack, width, penalties, inputs.gated)
         outputs, given = inputs.task.target.outputs, inputs.covariates.shape[1]
         dense = [(width, width)] * (params["depth"] - 1) + [(outputs, width + given)]
         biases = [(width, 1)] * params["depth"] + [(outputs, 1)]
@@ -124,6 +161,10 @@ class Stack:
         errors = slope(self.inputs.task.target.kind, self.forward(rows, keep), y, weight[:, None])
         self.first.update(self.backward(errors, learn=True), self.rate)
         self.adam.step(self.rate)
+
+    def epoch(self, batches: Batches) -> None:
+        for batch in batches:
+            self.step(*batch)
 
     def predict(self, rows: Tensor) -> Tensor:
         return torch.cat([self.forward(chunk) for chunk in rows.split(CHUNK, dim=1)], dim=3)

@@ -7,10 +7,11 @@ from torch.nn import functional
 from raystab.config import Search
 from raystab.learners import catalogue
 from raystab.learners.attribution import attribute_stack
-from raystab.learners.deeplink import batches
+from raystab.learners.fused import elements
+from raystab.learners.fused.stack import FusedStack
 from raystab.learners.losses import loss
 from raystab.learners.module import Member
-from raystab.learners.stack import Inputs, Stack
+from raystab.learners.stack import Batches, Inputs, Stack
 
 
 def plain_loss(kind, out, y):
@@ -28,30 +29,31 @@ def plain_loss(kind, out, y):
     return sum(terms) / len(y)
 
 
-def build(data, fused=True, sets=1, **search):
+def build(data, form=FusedStack, sets=1, batch=16, **search):
     search = Search(
         **{"learner": "deeplink", "lambdas": [0.001, 0.02], "depths": [2], "width": 6} | search
     )
     settings, inputs = (
         catalogue.grid(search),
-        Inputs.place(data, search.learner == "deeplink", 128, "cpu"),
+        Inputs.place(data, search.learner == "deeplink", batch, "cpu"),
     )
-    return Stack(inputs, settings, sets, fused), settings
+    return form(inputs, settings, sets), settings
 
 
-@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize("form", [FusedStack, Stack])
 @pytest.mark.parametrize(
     ("kind", "shape", "search"),
     [
         *((kind, {"covariates": 2}, {"depths": [3]}) for kind in KINDS),
         ("continuous", {"slots": 2}, {"depths": [1], "activation": "tanh"}),
-        ("continuous", {"p": 300, "slots": 6}, {"activation": "relu"}),  # several tiles
+        ("continuous", {"p": 1100, "slots": 6}, {"activation": "relu"}),  # several tiles
+        ("multiclass", {}, {"width": 2}),  # more outputs than hidden units
         ("binary", {}, {"learner": "mlp"}),
     ],
 )
-def test_a_member_trains_like_a_plain_net(fused, kind, shape, search):
+def test_a_member_trains_like_a_plain_net(form, kind, shape, search):
     data = task(kind, **shape)
-    stack, settings = build(data, fused, 2, **search)
+    stack, settings = build(data, form, 2, **search)
     x, given, y = (
         torch.tensor(a)
         for a in (data.x.transpose(2, 0, 1), data.covariates.T, data.target.values.T)
@@ -59,10 +61,9 @@ def test_a_member_trains_like_a_plain_net(fused, kind, shape, search):
     net = Member(stack, 0, 1, settings[1].params["activation"])
     optimiser, rng = torch.optim.Adam(net.parameters(), 0.001), np.random.default_rng(0)
     for _ in range(4):
-        for rows, weight, keep in batches(
-            stack.inputs, [np.arange(50), np.arange(20, 90)], 16, 0.5, rng
-        ):
-            stack.step(rows, weight, keep)
+        batches = Batches.draw(stack.inputs, [np.arange(50), np.arange(20, 90)], 0.5, rng)
+        stack.epoch(batches)
+        for rows, weight, keep in batches:
             mine = rows[0][weight[0] > 0]
             out = net(x[mine], given[mine], keep.flatten(1)[: len(mine), : stack.inputs.columns])
             optimiser.zero_grad()
@@ -86,6 +87,31 @@ def test_the_built_in_gradient_is_captums(kind):
     assert stack.gradient_importances(rows[None]).numpy() == pytest.approx(
         attribute_stack(stack, settings, rows, "gradient").numpy(), rel=1e-4
     )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("together", [1, 2, 5])
+def test_the_kernels_train_every_net_like_the_tensor_code(kind, together):
+    data, folds = task(kind, covariates=1), [np.arange(61), np.arange(20, 90)]
+    stacks = [build(data, form, 2, lambdas=5)[0] for form in (FusedStack, Stack)]
+    stacks[0].together = together
+    for stack in stacks:
+        for seed in range(3):
+            stack.epoch(Batches.draw(stack.inputs, folds, 0.3, np.random.default_rng(seed)))
+    rows = torch.arange(74).view(2, 37)
+    fused, plain = (stack.predict(rows).numpy() for stack in stacks)
+    if kind == "survival":  # the loss ignores the level, which then drifts with the rounding
+        fused, plain = (out - out.mean(axis=-1, keepdims=True) for out in (fused, plain))
+    assert fused == pytest.approx(plain, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", elements.ACTIVATIONS)
+def test_the_kernels_activations_are_exact_to_single_precision(name):
+    sizes = np.geomspace(1e-8, 1e8, 2000, dtype=np.float32)
+    h = np.concatenate([-sizes, sizes, np.float32([0, np.inf, -np.inf, np.nan])])
+    wanted = getattr(functional, name)(torch.tensor(h).double()).numpy()
+    elements.activate(elements.ACTIVATIONS.index(name), h)
+    assert h == pytest.approx(wanted, rel=2e-6, nan_ok=True)
 
 
 def test_packing_changes_no_setting():
@@ -114,6 +140,5 @@ def test_an_epoch_never_reads_a_value_back_from_the_device(kind):
     search = Search(learner="deeplink", lambdas=2, depths=[2])
     inputs = Inputs.place(task(kind, covariates=1), True, 32, "meta")
     stack = Stack(inputs, catalogue.grid(search), 1)
-    for batch in batches(inputs, [np.arange(90)], 32, 0.5, np.random.default_rng(0)):
-        stack.step(*batch)
+    stack.epoch(Batches.draw(inputs, [np.arange(90)], 0.5, np.random.default_rng(0)))
     assert stack.gradient_importances(torch.arange(90, device="meta")[None]).shape == (2, 3, 7)
