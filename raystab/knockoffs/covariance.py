@@ -3,13 +3,39 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
+from raystab.knockoffs.links import FLOOR, Links
 from raystab.knockoffs.separation import invert
 
-FLOOR = 1e-4  # the least share of a column's variance that is its own
 _RANKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 _SAMPLE_SHARES = (0.1, 0.25, 0.45, 0.65, 0.8, 0.9, 0.97, 0.995, 1.0)
+
+
+@dataclass(frozen=True)
+class Structure:
+    """Factors, and residuals that are independent or linked."""
+
+    common: np.ndarray  # (p, factors) loadings
+    own: np.ndarray  # (p,) the variances of the residuals
+    links: Links | None = None
+
+    def covariance(self) -> np.ndarray:
+        shared = self.common @ self.common.T
+        if self.links is None:
+            return shared + np.diag(self.own)
+        return shared + self.links.covariance() * np.sqrt(np.outer(self.own, self.own))
+
+    def loss(self, held_out: np.ndarray) -> float:
+        """By Woodbury's identity, without a dense columns-by-columns matrix."""
+        scale = sparse.diags_array(self.own**-0.5, format="csr")
+        inner = scale @ (scale if self.links is None else self.links.precision() @ scale)
+        scaled = inner @ self.common
+        half = scaled @ np.linalg.inv(np.eye(scaled.shape[1]) + self.common.T @ scaled)
+        return pseudo_loss(
+            (inner @ held_out.T - scaled @ (held_out @ half).T).T,
+            inner.diagonal() - np.sum(half * scaled, axis=1),
+        )
 
 
 @dataclass(frozen=True)
@@ -31,15 +57,17 @@ class Estimator:
         """The covariance of the centred columns of z."""
         sample, scale = correlation(z)
         loadings = principal_loadings(z / scale, self.factors)
-        return self.mix(sample, self.structure(sample, loadings, len(z))) * np.outer(scale, scale)
+        structure = self.structure(sample, loadings, len(z)).covariance()
+        return self.mix(sample, structure) * np.outer(scale, scale)
 
-    def structure(self, sample: np.ndarray, loadings: np.ndarray, rows: int) -> np.ndarray:
-        common = loadings[:, : self.factors] @ loadings[:, : self.factors].T
-        own = np.diag(sample - common).clip(FLOOR)
+    def structure(self, sample: np.ndarray, loadings: np.ndarray, rows: int) -> Structure:
+        common = loadings[:, : self.factors]
+        own = (np.diag(sample) - np.sum(common**2, axis=1)).clip(FLOOR)
         if not self.sparse:
-            return common + np.diag(own)
-        residual = (sample - common) / np.sqrt(np.outer(own, own))
-        return common + _sparse_links(residual, rows) * np.sqrt(np.outer(own, own))
+            return Structure(common, own)
+        residual = sample - common @ common.T
+        residual /= np.sqrt(np.outer(own, own))
+        return Structure(common, own, Links.fit(residual, rows))
 
     def mix(self, sample: np.ndarray, structure: np.ndarray) -> np.ndarray:
         mixed = self.sample_share * sample + (1 - self.sample_share) * structure
@@ -70,42 +98,13 @@ def principal_loadings(z: np.ndarray, rank: int) -> np.ndarray:
     )
 
 
-def _sparse_links(
-    sample: np.ndarray, rows: int, candidates: int = 24, links: int = 12
-) -> np.ndarray:
-    """Regress each column on a few earlier ones, added one by one while significant."""
-    p = len(sample)
-    at = np.arange(p)
-    near = np.argsort(-np.abs(np.tril(sample, -1)), axis=1, kind="stable")[:, :candidates]
-    gram = sample[near[:, :, None], near[:, None]] + 10 * FLOOR * np.eye(near.shape[1])
-    target = np.take_along_axis(sample, near, axis=1)
-    free, chosen = near < at[:, None], np.zeros(near.shape, dtype=bool)
-    left, cross, variance = gram.copy(), target.copy(), np.ones(p)
-    for _ in range(links):
-        own = np.einsum("jkk->jk", left).clip(FLOOR)
-        gain = np.where(free & ~chosen, cross**2 / own, 0)
-        j = np.flatnonzero(
-            rows * gain.max(axis=1) > (2 * np.log(p) + 2) * variance.clip(10 * FLOOR)
-        )
-        if not len(j):
-            break
-        k = gain[j].argmax(axis=1)
-        chosen[j, k] = True
-        variance[j] -= gain[j, k]
-        weight = left[j, k] / own[j, k, None]
-        cross[j] -= weight * cross[j, k, None]
-        left[j] -= weight[:, :, None] * left[j, k][:, None]
-    gram = np.where(chosen[:, :, None] & chosen[:, None], gram, np.eye(near.shape[1]))
-    lower = np.eye(p)
-    lower[at[:, None], near] -= np.linalg.solve(gram, (target * chosen)[..., None])[..., 0]
-    root = linalg.lapack.dtrtri(lower, lower=True)[0] * np.sqrt(variance.clip(FLOOR))
-    return root @ root.T
+def pseudo_loss(product: np.ndarray, diagonal: np.ndarray) -> float:
+    """The mean of Omega_jj r_j^2 - log Omega_jj, with r_j = (Omega x)_j / Omega_jj.
 
-
-def pseudo_loss(precision: np.ndarray, held_out: np.ndarray) -> float:
-    """The mean of Omega_jj r_j^2 - log Omega_jj, with r_j = (Omega x)_j / Omega_jj."""
-    own = np.diag(precision)
-    return float(np.mean(np.mean((held_out @ precision) ** 2, axis=0) / own - np.log(own)))
+    `product` holds Omega x for each held-out row x.
+    """
+    squares = np.einsum("ij,ij->j", product, product) / len(product)
+    return float(np.mean(squares / diagonal - np.log(diagonal)))
 
 
 def _split(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -119,15 +118,11 @@ def best_rank(z: np.ndarray) -> int:
     train, held_out = _split(z)
     ranks = [0, *(r for r in _RANKS if r <= min(train.shape) / 4)]
     loadings = principal_loadings(train, ranks[-1])
-    losses = []
-    for rank in ranks:
-        common = loadings[:, :rank]
-        own = (np.mean(train**2, axis=0) - np.sum(common**2, axis=1)).clip(0.01)
-        scaled = common / own[:, None]
-        half = scaled @ np.linalg.inv(np.eye(rank) + common.T @ scaled)  # Woodbury
-        diagonal = 1 / own - np.sum(half * scaled, axis=1)
-        product = held_out / own - (held_out @ half) @ scaled.T
-        losses.append(np.mean(np.mean(product**2, axis=0) / diagonal - np.log(diagonal)))
+    variance = np.mean(train**2, axis=0)
+    losses = [
+        Structure(common, (variance - np.sum(common**2, axis=1)).clip(0.01)).loss(held_out)
+        for common in (loadings[:, :rank] for rank in ranks)
+    ]
     return ranks[int(np.argmin(losses))]
 
 
@@ -142,16 +137,17 @@ def best_estimator(z: np.ndarray) -> Estimator:
     loadings = principal_loadings(train / scale, rank)
     options = [Estimator(rank), *(Estimator(r, True) for r in sorted({0, rank // 4, rank}))]
     structures = {option: option.structure(sample, loadings, len(train)) for option in options}
+    best = min(options, key=lambda option: structures[option].loss(held_out))
+    structure = structures[best].covariance()
 
-    def loss(option: Estimator, structure: np.ndarray) -> float:
-        return pseudo_loss(invert(option.mix(sample, structure)), held_out)
+    def loss(option: Estimator) -> float:
+        precision = invert(option.mix(sample, structure))
+        return pseudo_loss(held_out @ precision, np.diag(precision))
 
-    losses = {option: loss(option, structure) for option, structure in structures.items()}
-    best = min(losses, key=losses.__getitem__)
-    structure, least = structures[best], losses[best]
+    least = loss(best)
     for share in _SAMPLE_SHARES:
         option = replace(best, sample_share=share)
-        if (value := loss(option, structure)) > least:
+        if (value := loss(option)) > least:
             break
         best, least = option, value
     return best

@@ -66,23 +66,24 @@ def _swap_test(d: np.ndarray, groups: np.ndarray) -> np.ndarray:
     about N(0, 1) across groups. A pair fails past the Bonferroni cut. Enough rows refute any
     model, so the two differences must also correlate materially.
     """
-    cross, squares = np.abs(d.T @ d), d * d
-    cut = float(ndtri(0.025 / max(1000, 2 * d.shape[1])))
-    significant = cross * cross > cut**2 * (squares.T @ squares)
+    cross = np.abs(d.T @ d)
     scale = np.sqrt(np.diag(cross) + 1e-12)
-    cross /= np.outer(scale, scale)
-    return cross * (significant & (cross > MATERIAL_CORRELATION) & (groups[:, None] != groups))
+    failing = cross / np.outer(scale, scale)
+    failing *= (failing > MATERIAL_CORRELATION) & (groups[:, None] != groups)
+    suspects = np.flatnonzero(failing.any(axis=0))
+    squares, pairs = d[:, suspects] ** 2, np.ix_(suspects, suspects)
+    cut = float(ndtri(0.025 / max(1000, 2 * d.shape[1])))
+    failing[pairs] *= cross[pairs] ** 2 > cut**2 * (squares.T @ squares)
+    return failing
 
 
 def _off_support(features: Columns, copy: np.ndarray) -> float:
     """By the Kolmogorov-Smirnov distance, taken at nine of each column's own quantiles."""
-    real = features.values
-    ordered = np.sort(real, axis=0)
-    present = np.sum(~np.isnan(real), axis=0)
-    distance = np.zeros(real.shape[1])
-    for share in (0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99):
-        cut = ordered[(share * present).astype(int), np.arange(len(present))]
-        distance = np.maximum(
-            distance, np.abs(np.sum(real <= cut, axis=0) - np.sum(copy <= cut, axis=0))
-        )
+    shares = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
+    present = np.sum(~np.isnan(features.values), axis=0)
+    distance = np.zeros(len(present))
+    for j, column in enumerate(features.values.T):
+        real, fake = np.sort(column), np.sort(copy[:, j])
+        cuts = real[(shares * present[j]).astype(int)]
+        distance[j] = abs(real.searchsorted(cuts, "right") - fake.searchsorted(cuts, "right")).max()
     return float(np.mean(distance / present > 0.02 + 2.3 / np.sqrt(present)))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from raystab.config import Separation
 from raystab.knockoffs.separation import invert, separation_root
@@ -15,8 +15,8 @@ class GaussianSampler:
 
     copies: int
     pull: np.ndarray  # Sigma^-1 S
-    shared_root: np.ndarray  # of cov(xi) = (K/M) S - S Sigma^-1 S
-    own_root: sparse.csr_array  # of cov(eps) = S
+    own_root: sparse.csr_array  # R, with cov(eps) = S = R R'
+    triangle: np.ndarray  # L, with cov(xi) = (K/M) S - S Sigma^-1 S = (R L)(R L)'
 
     @classmethod
     def solve(
@@ -30,7 +30,7 @@ class GaussianSampler:
         root = separation_root(covariance, precision, groups, copies, method)
         half = precision @ root
         inner = (copies + 1) / copies * np.eye(len(groups)) - root.T @ half
-        return cls(copies, half @ root.T, root @ np.linalg.cholesky(inner), root)
+        return cls(copies, half @ root.T, root, linalg.cholesky(inner, lower=True))
 
     def mean(self, x: np.ndarray) -> np.ndarray:
         return x - x @ self.pull
@@ -38,7 +38,9 @@ class GaussianSampler:
     def noise(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         """(copies, rows, columns)."""
         columns = len(self.pull)
-        shared = rng.standard_normal((rows, columns)) @ self.shared_root.T
+        white = rng.standard_normal((rows, columns)).T
+        turned = linalg.blas.dtrmm(1.0, self.triangle, white, lower=True, overwrite_b=True)
+        shared = turned.T @ self.own_root.T
         if self.copies == 1:
             return shared[None]
         own = self.own_root @ rng.standard_normal((columns, self.copies * rows))

@@ -13,11 +13,12 @@ from raystab.config import Separation
 
 def invert(matrix: np.ndarray) -> np.ndarray:
     """The inverse of a positive definite matrix."""
-    return _from_cholesky(linalg.cholesky(matrix, lower=True, check_finite=False))
+    return _from_cholesky(linalg.cholesky(matrix.T, lower=True, check_finite=False))
 
 
 def _from_cholesky(root: np.ndarray) -> np.ndarray:
-    lower, _ = linalg.lapack.dpotri(root, lower=True)
+    """The inverse. `root` is spent."""
+    lower, _ = linalg.lapack.dpotri(root, lower=True, overwrite_c=True)
     whole = lower + lower.T
     np.fill_diagonal(whole, np.diag(lower))
     return whole
@@ -55,9 +56,9 @@ def separation_root(
         return sparse.csr_array(np.sqrt(share) * linalg.inv(white.toarray()).T)
     root = whitener(precision, groups)
     unroot = sparse.csr_array((root.T @ precision) * (groups[:, None] == groups))
-    weights = unroot @ unroot.T if method == "mvr" else None
+    back = sparse.csr_array(unroot.T) if method == "mvr" else None
     shares = _newton(
-        unroot @ covariance @ unroot.T, root.T @ precision @ root, groups, copies, weights
+        unroot @ covariance @ unroot.T, root.T @ precision @ root, groups, copies, back
     )
     return root @ sparse.diags_array(np.sqrt(shares[groups]))
 
@@ -67,14 +68,15 @@ def _newton(
     precision: np.ndarray,
     groups: np.ndarray,
     copies: int,
-    weights: sparse.csr_array | None,
+    back: sparse.csr_array | None,
 ) -> np.ndarray:
     """Each group's s, in whitened columns.
 
-    Maximum entropy minimises -logdet G - M sum log s. With `weights`, which carry a trace back to
+    Maximum entropy minimises -logdet G - M sum log s. With `back`, which carries a trace back to
     the original columns, MVR minimises tr G^-1 + M sum 1/s. Every iterate keeps G positive
     definite, so stopping early costs power and never validity.
     """
+    weights = None if back is None else back.T @ back
     total = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
     mass = total @ (np.ones(len(groups)) if weights is None else weights.diagonal())
 
@@ -84,9 +86,9 @@ def _newton(
         root, failed = linalg.lapack.dpotrf(g.T, lower=True, overwrite_a=True)
         if failed or s.min() <= 0:
             return np.inf, root
-        inverse = _from_cholesky(root)
+        determinant, inverse = 2 * np.log(np.diag(root)).sum(), _from_cholesky(root)
         if weights is None:
-            return -2 * np.log(np.diag(root)).sum() - copies * mass @ np.log(s), inverse
+            return -determinant - copies * mass @ np.log(s), inverse
         return weights.multiply(inverse).sum() + copies * mass @ (1 / s), inverse
 
     # A feasible start: diag(1/s) dominates the precision row by row.
@@ -99,15 +101,17 @@ def _newton(
         s /= 2
         value, inverse = evaluate(s)
     for _ in range(50):
-        if weights is None:
+        if back is None:
             pull, curve, power = inverse, inverse * inverse, 1
         else:
-            pull = inverse @ (weights @ inverse)
+            half = back @ inverse
+            pull = half.T @ half
             curve, power = 2 * inverse * pull, 2
         gradient = total @ np.diag(pull) - mass / s**power
         hessian = copies * (curve if len(s) == len(groups) else total @ (total @ curve).T)
         hessian[np.diag_indices_from(hessian)] += power * mass / s ** (power + 1)
-        step = -linalg.cho_solve(linalg.cho_factor(hessian, check_finite=False), gradient)
+        factor = linalg.cho_factor(hessian.T, lower=True, overwrite_a=True, check_finite=False)
+        step = -linalg.cho_solve(factor, gradient, check_finite=False)
         if np.sqrt(np.mean((step / s) ** 2)) < 2e-3:
             break
         for length in 0.5 ** np.arange(20):

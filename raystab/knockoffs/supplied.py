@@ -56,6 +56,8 @@ def _values(table: Any, x: pd.DataFrame, rows: np.ndarray, features: Columns) ->
 
 def as_table(copy: np.ndarray, x: pd.DataFrame, features: Columns) -> pd.DataFrame:
     """Like `x`. Columns that are not features are the same as in `x`."""
+    if len(features.names) == x.shape[1] and (x.dtypes == np.dtype(float)).all():
+        return pd.DataFrame(copy, x.index, x.columns)
     columns = dict(x.items())
     for j, name in enumerate(features.names):
         real, column = features.values[:, j], x[name]
