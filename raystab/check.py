@@ -13,10 +13,10 @@ from raystab.experiments.planting import VARIANTS, by_group, plant
 from raystab.inference.ensembles import RULES
 from raystab.inference.filter import filter_draws
 from raystab.inference.pool import Pool
+from raystab.inference.selection import give_chances
 from raystab.knockoffs.choice import Knockoffs, choose
-from raystab.learners import catalogue
 from raystab.learners.target import prepare_target
-from raystab.local import train_here
+from raystab.local import grid_here
 from raystab.streams import stream, substream_seed
 from raystab.study import blinded, fixed_groups, resolved
 from raystab.table.columns import Columns
@@ -60,16 +60,12 @@ class Check:
         for draw in range(int(config.knockoffs.draws)):
             copies = self.knockoffs.draw(stream(config.seed, "knockoffs", draw))
             task = blinded(self.features, self.covariates, copies, groups, target, config, draw)
-            size = catalogue.pack_size(config.search, task.x.shape)
-            pools.append(
-                train_here(task, catalogue.pack(draw, catalogue.grid(config.search), size), config)
-            )
-        scores = unblinded(Pool.joined(pools), config, groups)["scores"]
+            pools.append(grid_here(task, draw, config))
+        fields = unblinded(Pool.joined(pools), config, groups)
+        scores = fields["scores"][RULES.index(config.ensemble.rule)]
         row: dict[str, Any] = {"signals": variant}
         for q in levels:
-            found = filter_draws(
-                scores[RULES.index(config.ensemble.rule)], q, config.search.learner == "auto"
-            )
+            found = filter_draws(scores, q, give_chances(fields["settings"]))
             row[f"power_{q}"], row[f"fdp_{q}"] = power_and_fdp(
                 found.selected, by_group(signals, groups)
             )

@@ -1,5 +1,7 @@
 """The command line. Heavy imports wait inside the commands, so that `--help` is instant."""
 
+import atexit
+import gc
 import io
 import sys
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from raystab.errors import InputError, RunError
+from raystab.errors import InputError, RunError, printable
 
 if TYPE_CHECKING:
     from raystab.config import Config
@@ -248,12 +250,15 @@ def experiment(
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 2 for bad input, 1 for a failed run and 130 after Ctrl-C."""
+    # The libraries are a million objects, which the collector would walk for seconds.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal lacks
     try:
         app(arguments, prog_name="raystab")
     except (InputError, RunError, OSError) as error:
         resume = "" if isinstance(error, InputError) else RESUME
-        text = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(error))
+        text = "\n".join(map(printable, str(error).split("\n")))
         print(f"raystab: {text}{resume}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

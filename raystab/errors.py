@@ -1,4 +1,4 @@
-"""The errors that users see."""
+"""The errors that users see, and safe wording of their own names."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -19,3 +19,8 @@ def suggest(name: str, known: Iterable[object]) -> str:
         return f"Did you mean {names[near[0]]!r}?"
     listed = ", ".join(repr(n) for n in list(names.values())[:12])
     return f"Known names: {listed}{', ...' if len(names) > 12 else ''}."
+
+
+def printable(text: object) -> str:
+    """With control characters spelled out, so that a name cannot steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))

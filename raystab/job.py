@@ -3,7 +3,6 @@
 import os
 import shlex
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -11,16 +10,15 @@ import pandas as pd
 from raystab.config import Config, parse_assignments, redact
 from raystab.errors import InputError
 from raystab.inference.folder import RunFolder, load
-from raystab.inference.pool import Pool
 from raystab.knockoffs.separation import members
 from raystab.reporting import terminal
 from raystab.reporting.terminal import say
 from raystab.reporting.tracking import Tracker, TrackingWarning, tracking_uri
 from raystab.reporting.wording import knockoff_note
 from raystab.study import Study
-from raystab.table.dataset import read_inputs
+from raystab.table.dataset import outcome_decimal, read_inputs
 from raystab.table.outcome import present_rows
-from raystab.verdict import describe_knockoffs, unblinded
+from raystab.verdict import describe_knockoffs, resized
 
 
 def lasting(out: str, config: Config) -> tuple[Path, Config]:
@@ -114,13 +112,7 @@ def show(
         return
     selection = load(folder).explore(fdr, rule)  # type: ignore[arg-type]
     if size is not None and size != selection.config.ensemble.size:
-        config, pool = selection.config.updated({"ensemble.size": size}), stored.journal.pool()
-        used = {(setting["draw"], setting["index"]) for setting in selection.settings}
-        records = [r for r in pool.records if (r.trial.draw, r.trial.settings[0].index) in used]
-        if sum(len(record.trial.settings) for record in records) != len(used):
-            raise InputError(f"--size needs the whole pool, and {folder} does not hold it.")
-        fields = unblinded(Pool(records, pool.importances), config, selection.groups)
-        selection = replace(selection, config=config, exploratory=True, **fields)
+        selection = resized(selection, stored.journal.pool(), size)
     outcome = selection.about["outcome"]
     say(
         f"Outcome {outcome['name']}: {outcome['summary']}. "
@@ -135,7 +127,7 @@ def check(config: Config, replicates: int) -> bool:
 
     x, y = read_inputs(config.data)
     if y is not None:
-        x = x[present_rows(y, x.attrs.get("decimal"))]
+        x = x[present_rows(y, outcome_decimal(x, y))]
     checked = Check.of(x, config)
     terminal.show_columns(checked.features, checked.covariates, checked.left_out)
     knockoffs, names = checked.knockoffs, checked.features.names

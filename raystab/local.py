@@ -15,6 +15,7 @@ from raystab.inference.pool import Pool, Record
 from raystab.inference.selection import Selection
 from raystab.knockoffs.choice import choose
 from raystab.knockoffs.supplied import as_table
+from raystab.learners import catalogue
 from raystab.learners.task import Task
 from raystab.settings import Trial
 from raystab.study import Study, fixed_groups
@@ -48,14 +49,18 @@ def select(
 
 def search_here(study: Study) -> Pool:
     """Run the study's grid in this process."""
+    return Pool.joined([grid_here(study.task(d), d, study.config) for d in range(study.draws)])
+
+
+def grid_here(task: Task, draw: int, config: Config) -> Pool:
+    """The configured grid for one draw, on a GPU if there is one."""
     import torch
 
-    gpu = torch.cuda.is_available() and study.config.cluster.gpus_per_trial != 0
-    pack = study.pack_size(torch.cuda.mem_get_info()[1] if gpu else None)
-    device, draws = "cuda" if gpu else "cpu", range(study.draws)
-    return Pool.joined(
-        [train_here(study.task(d), study.trials(d, pack), study.config, device) for d in draws]
-    )
+    gpu = torch.cuda.is_available() and config.cluster.gpus_per_trial != 0
+    memory = torch.cuda.mem_get_info()[1] if gpu else None
+    size = catalogue.pack_size(config.search, task.x.shape, memory)
+    trials = catalogue.pack(draw, catalogue.grid(config.search), size)
+    return train_here(task, trials, config, "cuda" if gpu else "cpu")
 
 
 def train_here(task: Task, trials: Sequence[Trial], config: Config, device: str = "cpu") -> Pool:

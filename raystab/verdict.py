@@ -2,6 +2,7 @@
 
 import platform
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import asdict, replace
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import raystab
-from raystab.config import Config
-from raystab.errors import RunError
+from raystab.config import Config, Rule
+from raystab.errors import InputError, RunError
 from raystab.inference.effects import describe_effects
 from raystab.inference.ensembles import RULES, ensemble
 from raystab.inference.pool import Pool
@@ -29,13 +30,16 @@ def key(seed: int, draw: int, groups: np.ndarray, slots: int) -> np.ndarray:
     return draw_key(groups, slots, stream(seed, "key", draw))
 
 
-def unblinded(pool: Pool, config: Config, groups: np.ndarray) -> dict[str, Any]:
+def unblinded(
+    pool: Pool, config: Config, groups: np.ndarray, rules: Collection[Rule] = RULES
+) -> dict[str, Any]:
     """The fields of a Selection that come from the pool."""
     scores, agreement, settings = [], [], []
     for draw in range(int(config.knockoffs.draws)):
         if not any(record.trial.draw == draw for record in pool.records):
             raise RunError(f"The pool has no finished trial for draw {draw}.")
-        found = ensemble(pool, draw, groups, int(config.ensemble.size), config.ensemble.quantile)
+        size, quantile = int(config.ensemble.size), config.ensemble.quantile
+        found = ensemble(pool, draw, groups, size, quantile, rules)
         slots = key(config.seed, draw, np.arange(groups.max() + 1), found.scores.shape[1])
         scores.append([unblind(rule, slots) for rule in found.scores])
         agreement.append([unblind(rule, slots)[0] for rule in found.wins])
@@ -61,6 +65,23 @@ def unblinded(pool: Pool, config: Config, groups: np.ndarray) -> dict[str, Any]:
         "agreement": np.mean(agreement, axis=0),
         "settings": settings,
     }
+
+
+def resized(selection: Selection, pool: Pool, size: int) -> Selection:
+    """With the scores of another size of `top_m`, from the pool that the selection came from."""
+    config = selection.config.updated({"ensemble.size": size})
+    used = {(setting["draw"], setting["index"]) for setting in selection.settings}
+    records = [r for r in pool.records if (r.trial.draw, r.trial.settings[0].index) in used]
+    if sum(len(record.trial.settings) for record in records) != len(used):
+        raise InputError("--size needs the whole pool, and this folder does not hold it.")
+    fields = unblinded(Pool(records, pool.importances), config, selection.groups, ["top_m"])
+    scores, agreement, at = (
+        selection.scores.copy(),
+        selection.agreement.copy(),
+        RULES.index("top_m"),
+    )
+    scores[at], agreement[at] = fields["scores"][at], fields["agreement"][at]
+    return replace(selection, config=config, exploratory=True, scores=scores, agreement=agreement)
 
 
 def conclude(pool: Pool, config: Config, data: Dataset, knockoffs: Knockoffs) -> Selection:

@@ -134,6 +134,17 @@ def test_check_reports_the_model_the_groups_and_planted_signals(capsys):
     assert all(words in text for words in ("gaussian", "tested together: a, twin", "FDR", "power"))
 
 
+def test_check_reads_the_outcome_file_with_its_own_decimal_mark(capsys):
+    x, _ = table(150)
+    x.to_csv("t.csv", index_label="id")
+    doses = pd.DataFrame(
+        {"dose": ["1,5", "missing", *(f"{i},25" if i % 5 == 0 else i for i in range(148))]}
+    )
+    doses.to_csv("y.csv", sep=";", index_label="id")
+    words = "check t.csv --outcome-file y.csv --id id --target dose --replicates 0"
+    assert exits(capsys, *words.split())[0] == 0
+
+
 def test_check_fails_for_knockoffs_that_miss_the_support(capsys):
     path = shared("hiv_pi/PI_mutations.csv.gz")
     code, text = exits(

@@ -1,6 +1,7 @@
 """The pool actor. The disk is the record, so the actor can die and restart at any moment."""
 
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -12,40 +13,45 @@ from raystab.inference.pool import Block, Pool, Record
 from raystab.settings import Trial
 
 HELD_BYTES = 2**28
+WRITERS = 8
 
 
 class PoolActor:
-    """Every method may be repeated without harm."""
+    """Every method may be repeated without harm. Blocks are written side by side."""
 
     def __init__(self, folder: Path) -> None:
         self.journal = Journal(folder)
-        self.held: dict[str, tuple[ray.ObjectRef, int]] = {}
-        self.size = 0
+        self.held: dict[str, ray.ObjectRef] = {}
+        self.size, self.lock = 0, Lock()
 
     def add(self, trial: Trial, attempt: str, block: Block) -> None:
-        """Returns once the block is on disk. The newest blocks also stay in the object store."""
+        """Returns once the block is on disk. The first blocks also stay in the object store."""
         name = self.journal.write(trial, attempt, block)
-        if name not in self.held:
+        size = block.importances.nbytes
+        with self.lock:
+            if name in self.held or self.size + size > HELD_BYTES:
+                return
             # An object dies with the process that put it, so the trial's own copy will not do.
-            self.held[name] = ray.put(block.importances), block.importances.nbytes
-            self.size += block.importances.nbytes
-        while self.size > HELD_BYTES:
-            self.size -= self.held.pop(next(iter(self.held)))[1]
+            self.held[name] = ray.put(block.importances)
+            self.size += size
 
     def commit(self, trial: Trial, attempt: str) -> Record:
-        return self.journal.commit(trial, attempt)
+        with self.lock:
+            return self.journal.commit(trial, attempt)
 
     def record(self, trial: Trial) -> Record | None:
         return self.journal.record(trial)
 
     def references(self) -> dict[str, ray.ObjectRef]:
-        return {name: reference for name, (reference, _) in self.held.items()}
+        with self.lock:
+            return dict(self.held)
 
 
 def start_actor(folder: Path) -> Any:
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     options = {
         "num_cpus": 0,
+        "max_concurrency": WRITERS,
         "max_restarts": -1,
         "max_task_retries": -1,
         "scheduling_strategy": here,

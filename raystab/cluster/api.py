@@ -4,13 +4,14 @@ import atexit
 import logging
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from copy import copy, deepcopy
 from os import PathLike
 from tempfile import mkdtemp
 from typing import Any, NamedTuple
 
 from ray import tune
+from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 from ray.tune.schedulers import ASHAScheduler
 
 from raystab.cluster.environment import environment
@@ -103,7 +104,7 @@ def own_search(
     if all((folder.path / name).exists() for name in RESULT_FILES):
         with suppress(InputError):  # a damaged result is computed again
             return Run(session.logged(load(folder.path)), results)
-    return Run(session.conclude(records), results)
+    return Run(session.conclude(records, leave_ray=True), results)
 
 
 class Watcher(tune.Callback):
@@ -165,8 +166,13 @@ def _fit(
             "epoch", max_t=epochs + 1, grace_period=max(1, epochs // 5), reduction_factor=2
         )
     trainable = session.trainable(draw, scheduled=scheduler is not None)
+    variables = {"TUNE_DISABLE_SIGINT_HANDLER": "1"}  # its handler would hide Ctrl-C from us
     if run_config is None:
+        # Nobody would see TensorBoard's files in a scratch folder, and its imports take seconds.
+        scratch = not config.cluster.storage_path
+        variables |= {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1"} if scratch else {}
         run_config = tune.RunConfig(
+            callbacks=[CSVLoggerCallback(), JsonLoggerCallback()],
             storage_path=config.cluster.storage_path or _scratch(),
             failure_config=tune.FailureConfig(max_failures=RETRIES),
             stop=_UntilFailure(watcher),
@@ -190,7 +196,7 @@ def _fit(
         **goal,
         **tuning,
     )
-    with _quiet(run_config.verbose == 0):
+    with environment(**variables), _quiet() if run_config.verbose == 0 else nullcontext():
         return tune.Tuner(
             trainable, param_space=param_space, tune_config=tune_config, run_config=run_config
         ).fit()
@@ -204,16 +210,12 @@ def _scratch() -> str:
 
 
 @contextmanager
-def _quiet(silent: bool) -> Iterator[None]:
-    """Ctrl-C must raise: Tune's own handler would return as if the search were over."""
+def _quiet() -> Iterator[None]:
     logger = logging.getLogger("ray")
     level = logger.level
-    settings = {"TUNE_DISABLE_SIGINT_HANDLER": "1"} | (
-        {"RAY_AIR_NEW_OUTPUT": "0"} if silent else {}
-    )
-    logger.setLevel(logging.CRITICAL if silent else level)
+    logger.setLevel(logging.CRITICAL)
     try:
-        with environment(**settings):
+        with environment(RAY_AIR_NEW_OUTPUT="0"):
             yield
     finally:
         logger.setLevel(level)

@@ -79,7 +79,10 @@ def _embedded() -> Iterator[None]:
         # Without this file Ray asks cloud metadata services where it runs, even with usage
         # statistics off. Only Ray's own daemons keep the private home.
         Path(private, "ray_bootstrap_config.yaml").write_text("{}")
-        with environment(HOME=private):
+        # Workers started in advance would lack our runtime_env, and never be used.
+        with environment(
+            HOME=private, RAY_enable_worker_prestart="0", RAY_prestart_worker_first_driver="0"
+        ):
             ray.init(
                 "local",
                 include_dashboard=False,

@@ -23,6 +23,7 @@ from raystab.inference.journal import Status
 from raystab.inference.pool import Pool, Record
 from raystab.inference.selection import Selection
 from raystab.learners.task import Task
+from raystab.reporting.background import background
 from raystab.reporting.report import render
 from raystab.reporting.tracking import Tracker
 from raystab.settings import Trial
@@ -47,7 +48,7 @@ class Session:
         self.study, self.out, self.model, self.custom = study, out, model, custom
         self.tracker: Tracker | None = None
         self._workers: dict[int, Worker] = {}
-        self._exits = ExitStack()
+        self._exits, self._ray = ExitStack(), ExitStack()
 
     def __enter__(self) -> "Session":
         with ExitStack() as exits:
@@ -71,7 +72,7 @@ class Session:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        with self._exits:
+        with self._exits, self._ray:
             if self.tracker and error:
                 self.tracker.abandon(interrupted=isinstance(error, KeyboardInterrupt))
             if isinstance(error, InputError):
@@ -88,10 +89,10 @@ class Session:
         Never both at once: Ray forks, and a fork deadlocks while OpenBLAS's threads are at work.
         """
         _ = self.study.knockoffs
-        self._exits.enter_context(connected(self.study.config.cluster))
+        self._ray.enter_context(connected(self.study.config.cluster))
         resources = Resources.check(self.study.config.cluster)
         self.actor = start_actor(self.folder.journal.folder)
-        self._exits.callback(ray.kill, self.actor)
+        self._ray.callback(ray.kill, self.actor)
         return resources
 
     def trainable(self, draw: int = 0, scheduled: bool = True) -> Callable[[dict[str, Any]], None]:
@@ -155,7 +156,7 @@ class Session:
             raise RunError("The search stopped before all its trials had ended.")
         return self.conclude(self.commit(r.config or {}, r.metrics or {}) for r in trials)
 
-    def conclude(self, records: Iterable[Record]) -> Selection:
+    def conclude(self, records: Iterable[Record], leave_ray: bool = False) -> Selection:
         """Select from a complete set of records, store the result and log it."""
         unique, journal = list({r.trial.name: r for r in records}.values()), self.folder.journal
         pool = (
@@ -165,7 +166,10 @@ class Session:
         )
         selection = self.study.finish(pool)
         if self.out:
-            self.folder.write_result(selection, render(selection))
+            report = background(lambda: render(selection))
+            if leave_ray:  # Ray takes as long to stop as the report takes to draw
+                self._ray.close()
+            self.folder.write_result(selection, report.result())
         return self.logged(selection)
 
     def logged(self, selection: Selection) -> Selection:

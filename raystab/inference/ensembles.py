@@ -1,5 +1,6 @@
 """The four ensembles. Each gives the pool's rows weights, from blinded values alone."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import get_args
 
@@ -25,8 +26,18 @@ class Ensembles:
     wins: np.ndarray  # (rules, K, groups): the weight of the members in which a slot leads
 
 
-def ensemble(pool: Pool, draw: int, groups: np.ndarray, size: int, quantile: float) -> Ensembles:
-    """Rules apply within a family. Families then mix by their best losses."""
+def ensemble(
+    pool: Pool,
+    draw: int,
+    groups: np.ndarray,
+    size: int,
+    quantile: float,
+    rules: Collection[Rule] = RULES,
+) -> Ensembles:
+    """Rules apply within a family. Families then mix by their best losses.
+
+    Only the blocks that `rules` need are read, and the other rules get zeros.
+    """
     rows = pool.rows(draw)
     families = _families(rows)
     if not families:
@@ -38,10 +49,11 @@ def ensemble(pool: Pool, draw: int, groups: np.ndarray, size: int, quantile: flo
     for family, share in zip(families, mix / mix.sum(), strict=True):
         weights["average"][family] = share / len(family)
         weights["top_m"][family[:size]] = share / len(family[:size])
-        good = np.sort(family[: int(np.ceil(quantile * len(family)))])
-        h = leverages(_sketch(pool, draw, good, len(rows.loss))) + 1e-12
-        weights["leverage"][good] = share * h / h.sum()
-    table = np.array(list(weights.values()))
+        if "leverage" in rules:
+            good = np.sort(family[: int(np.ceil(quantile * len(family)))])
+            h = leverages(_sketch(pool, draw, good, len(rows.loss))) + 1e-12
+            weights["leverage"][good] = share * h / h.sum()
+    table = np.array([weight * (rule in rules) for rule, weight in weights.items()])
     total = sparse.csr_array((np.ones(len(groups), np.float32), (np.arange(len(groups)), groups)))
     scores = wins = np.zeros(())
     for numbers, importances in pool.scan(draw, table.sum(axis=0) > 0):

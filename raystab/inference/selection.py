@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+def give_chances(settings: list[dict[str, Any]]) -> bool:
+    """Whether the importances of these settings are on the scale of a probability."""
+    return all(setting["family"] in ("sparse", "net") for setting in settings)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection:
     """`selected` and `table` are the answer. The fields hold what it is computed from."""
@@ -43,8 +48,7 @@ class Selection:
     def filtered(self, rule: Rule | None = None, fdr: float | None = None) -> FilterResult:
         """The filter's result for each hypothesis."""
         scores = self.scores[RULES.index(rule or self.config.ensemble.rule)]
-        chances = all(s["family"] in ("sparse", "net") for s in self.settings)
-        return filter_draws(scores, fdr or self.fdr, chances)
+        return filter_draws(scores, fdr or self.fdr, give_chances(self.settings))
 
     @cached_property
     def table(self) -> pd.DataFrame:

@@ -10,13 +10,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from raystab.errors import printable
 from raystab.inference.selection import Selection
 from raystab.reporting.wording import (
     direction_note,
     headline,
     hypotheses,
     knockoff_note,
-    printable,
 )
 from raystab.table.columns import Columns
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from raystab.errors import printable
 from raystab.inference.selection import Selection
 
 _LEARNERS = {
@@ -20,11 +21,6 @@ _RULES = {
     "top_m": "averaged over the {size} models of each family with the least cross-validation loss",
     "leverage": "averaged with statistical leverage as weights, over the best {quantile:.0%}",
 }
-
-
-def printable(text: object) -> str:
-    """With control characters spelled out, so that a name cannot steer a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
 def headline(selection: Selection) -> str:

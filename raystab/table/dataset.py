@@ -107,6 +107,11 @@ def split_columns(
     return features, given, dict.fromkeys(ignored, "ignored on request") | left_out | unusable
 
 
+def outcome_decimal(x: pd.DataFrame, y: pd.DataFrame) -> str | None:
+    """The decimal mark of the outcome's own file, or else the table's."""
+    return y.attrs.get("decimal") or x.attrs.get("decimal")
+
+
 def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Dataset:
     x, by_label = as_frame(table), isinstance(table, pd.DataFrame)
     if isinstance(y, tuple) and len(y) == 2:
@@ -120,7 +125,7 @@ def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Data
     if y.shape[1] == 2 and y.dtypes.iloc[0] == np.dtype(bool):
         y = y.iloc[:, ::-1]  # scikit-survival's order
     same = [c for c in y if named_y and c in x and x[c].equals(y[c])]
-    decimal = y.attrs.get("decimal") or x.attrs.get("decimal")
+    decimal = outcome_decimal(x, y)
     kept = present_rows(y, decimal)
     if not kept.any():
         raise InputError(f"The outcome {y.columns[0]!r} is empty.")

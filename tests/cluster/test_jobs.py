@@ -29,7 +29,7 @@ from helpers import (
 
 import raystab
 
-LONG = SMALL_NETS | {"lambdas": 6, "epochs": 100, "pack": 1}
+LONG = SMALL_NETS | {"lambdas": 6, "epochs": 800, "pack": 1}
 MLFLOW = "http://127.0.0.1:5000"
 SERVICES = yaml.safe_load((ROOT / "deploy" / "compose.yaml").read_text())["services"]
 

@@ -13,12 +13,13 @@ from ray import tune
 from ray.cluster_utils import Cluster
 
 import raystab
+from raystab.cluster import session
 from raystab.cluster.actor import HELD_BYTES, start_actor
 from raystab.inference.pool import Block
 from raystab.settings import Setting, Trial
 
 X, Y = table()
-LONG = SMALL_NETS | {"lambdas": 6, "epochs": 100, "pack": 1}
+LONG = SMALL_NETS | {"lambdas": 6, "epochs": 800, "pack": 1}
 NODE = {"num_cpus": 1, "num_gpus": 1, "object_store_memory": 2**29}
 
 
@@ -83,7 +84,7 @@ def test_a_worker_the_actor_and_a_node_die_and_nothing_changes(cluster):
         mine = [
             p
             for p in psutil.Process().children(recursive=True)
-            if title in "".join(p.cmdline()[:1]) and p.status() != "zombie"
+            if title in "".join(p.as_dict(["cmdline"])["cmdline"] or [])
         ]
         mine[0].kill()
 
@@ -145,3 +146,27 @@ def test_the_actor_holds_a_bounded_part_of_the_pool(tmp_path):
     assert len(ray.get(actor.references.remote())) == 4
     assert len(ray.get(actor.commit.remote(trial, "a")).blocks) == 6
     ray.kill(actor)
+
+
+def test_two_attempts_that_commit_at_once_get_one_record(tmp_path):
+    actor, trial = start_actor(tmp_path), Trial(0, (Setting(0, "deeplink"),))
+    blocks = [Block(epoch, np.ones((1, 1)), np.ones((1, 1, 2, 3))) for epoch in range(30)]
+    ray.get([actor.add.remote(trial, attempt, block) for block in blocks for attempt in "ab"])
+    first, second = ray.get([actor.commit.remote(trial, attempt) for attempt in "ab"])
+    assert first.blocks == second.blocks
+    assert len(first.blocks) == 30
+    ray.kill(actor)
+
+
+def test_the_knockoffs_are_made_before_ray_starts(monkeypatch):
+    """Ray forks as it starts, which deadlocks against OpenBLAS's threads at work."""
+    planned, made, connected = study(), [], session.connected
+
+    def watched(settings):
+        made.append("knockoffs" in vars(planned))
+        return connected(settings)
+
+    monkeypatch.setattr(session, "connected", watched)
+    with session.Session(planned) as opened:
+        opened.trainable()
+    assert made == [True]

@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
+from helpers import SMALL_NETS, table
 
 import raystab
 from raystab.inference.ensembles import RULES, ensemble, leverages
 from raystab.inference.journal import Journal
-from raystab.inference.pool import Block
+from raystab.inference.pool import Block, Pool
+from raystab.local import search_here
 from raystab.settings import Setting, Trial
+from raystab.verdict import resized
 
 
 def block(seed, first=0, epochs=5, p=4):
@@ -106,3 +109,17 @@ def test_status_counts_running_trials(tmp_path):
     )
     status = journal.status()
     assert (status.rows, status.finished_settings, status.best_loss) == (13, 2, 0.5)
+
+
+def test_another_size_of_top_m_reads_only_its_blocks_and_matches_a_new_search():
+    x, y = table()
+    search = {"search": SMALL_NETS}
+    study = raystab.Study(x, y, search)
+    pool, read = search_here(study), []
+    watched = Pool(pool.records, lambda name: read.append(name) or pool.importances(name))
+    explored = resized(study.finish(pool), watched, 1)
+    assert len(read) == 1
+    fresh = raystab.select(x, y, config=search | {"ensemble": {"size": 1}})
+    assert explored.exploratory
+    assert explored.scores == pytest.approx(fresh.scores)
+    assert explored.table.equals(fresh.table.assign(**explored.table[["direction", "acts"]]))
