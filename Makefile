@@ -18,12 +18,14 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The timings in docs/speed.md. Run them on an idle machine.
+# The timings in docs/speed.md. They take an hour, and need an idle machine.
 bench: install
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/interfaces.py
+	$(BIN)/python benchmarks/pool.py
+	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/tables.py
 
 $(BIN)/python:

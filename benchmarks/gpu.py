@@ -14,6 +14,7 @@ from training import drain, seconds, study_of
 
 import raystab
 from raystab.experiments.designs import simulate
+from raystab.training import threads
 
 DEVICE = sys.argv[1] if sys.argv[1:] else "cuda"
 
@@ -49,5 +50,6 @@ if __name__ == "__main__":
         "the proteomics shape": study_of("proteomics", **{"lambdas": 20, "epochs": 200} | sliver),
         "auto, 1,000 x 500": raystab.Study(sample.x, sample.y),
     }
-    table = pd.DataFrame(measure(name, study) for name, study in studies.items())
+    with threads(1):
+        table = pd.DataFrame(measure(name, study) for name, study in studies.items())
     records.write("gpu", table) if DEVICE == "cuda" else print(table)

@@ -9,6 +9,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import pandas as pd
 import records
@@ -18,6 +19,13 @@ import raystab
 
 BIN, ROOT = Path(sys.executable).parent, Path(__file__).parents[1]
 PIMA = [records.DATA / "pima/diabetes.csv", "--target", "Outcome", "--fdr", "0.2"]
+NETS = [
+    "--set",
+    "search.learner=deeplink",
+    "search.lambdas=10",
+    "search.depths=[2]",
+    "search.epochs=20",
+]
 MICE = records.DATA / "mice_genotypes"
 
 
@@ -61,9 +69,13 @@ if __name__ == "__main__":
         "raystab --help": timed(BIN / "raystab", "--help"),
         "select on Pima, the first call": seconds(call),
         "select on Pima, again": seconds(call),
-        "raystab run on Pima": timed(*run, *PIMA),
+        "raystab run on Pima, the median of five": median(timed(*run, *PIMA) for _ in range(5)),
         "the same, compiling the kernels": timed(*run, *PIMA, NUMBA_CACHE_DIR=tempfile.mkdtemp()),
         "the same, as a job on a running cluster": submitted(),
+        "Pima with 10 deeplink settings of 20 epochs": timed(*run, *PIMA, *NETS),
+        "the same, compiling their kernels": timed(
+            *run, *PIMA, *NETS, NUMBA_CACHE_DIR=tempfile.mkdtemp()
+        ),
         "raystab demo": timed(BIN / "raystab", "demo"),
         "raystab run on mice_genotypes, 1,814 x 10,346": timed(
             *run,

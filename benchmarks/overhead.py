@@ -1,85 +1,70 @@
-"""What Ray and MLflow cost on a long search, what a second worker gains, and the pool's rate."""
+"""What Ray and MLflow add to a long search, and what a second worker gains.
 
+The search is 40 settings of the paper's simulation. Each time is of a whole process, which stores
+its run folder.
+"""
+
+import os
+import subprocess
+import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import ray
 import records
 from training import seconds, study_of
 
 import raystab
-from raystab.cluster.actor import start_actor
-from raystab.cluster.runtime import connected
-from raystab.config import Cluster
-from raystab.inference.pool import Block
 from raystab.local import search_here
-from raystab.settings import Setting, Trial
-from raystab.training import BLOCK_SECONDS
+
+EPOCHS = (600, 1350)
 
 
-def search(workers: int, folder: Path | None) -> float:
-    """40 settings of the paper's simulation for 600 epochs. Without a folder, no Ray or MLflow."""
-    study = study_of("simulation", lambdas=40, depths=[2], epochs=600)
-    study.config = study.config.updated(
-        {"cluster.workers": workers, "tracking.uri": f"sqlite:///{folder}/mlflow.db"}
-    )
-    if folder is None:
-        return seconds(lambda: study.finish(search_here(study)))
-    return seconds(lambda: raystab.cluster.run(study, out=folder / "run"))
+def search(epochs: int, workers: int, database: str) -> None:
+    """Without a database, neither Ray nor MLflow is used."""
+    study = study_of("simulation", lambdas=40, depths=[2], epochs=epochs)
+    study.config = study.config.updated({"cluster.workers": workers})
+    with tempfile.TemporaryDirectory() as folder:
+        if database:
+            study.config = study.config.updated({"tracking.uri": f"sqlite:///{database}"})
+            raystab.cluster.run(study, out=folder)
+        else:
+            study.finish(search_here(study)).save(folder)
 
 
-def pool_rate(folder: Path, megabytes: float) -> float:
-    """Blocks a second that the actor takes from one sender."""
-    actor, trial = start_actor(folder), Trial(0, (Setting(0, "deeplink"),))
-    importances = np.ones((1, 1, 2, int(megabytes * 2**17)), np.float32)
-
-    def send(epochs: range) -> None:
-        for epoch in epochs:
-            ray.get(actor.add.remote(trial, "a", Block(epoch, np.ones((1, 1)), importances)))
-
-    send(range(2))
-    return 40 / seconds(partial(send, range(2, 42)))
+def timed(epochs: int, workers: int, database: Path | str = "", **variables: str) -> float:
+    line = [sys.executable, __file__, *map(str, (epochs, workers, database))]
+    time = seconds(lambda: subprocess.run(line, check=True, env=os.environ | variables))
+    print(*line[2:], *variables, f"{time:.1f} s", flush=True)
+    return time
 
 
-def driver_rate() -> float:
-    """Reports a second that Tune's loop and our callback take."""
+def compare(epochs: int) -> dict[str, float]:
+    import ray
 
-    def model(data: object, params: dict) -> object:
-        for _ in range(400):
-            yield 1.0, np.ones((2, 500))
+    from raystab.cluster.runtime import connected
+    from raystab.config import Cluster
 
-    study = study_of("simulation", epochs=1)
-    results = raystab.cluster.run(
-        study, {"k": 1}, model=model, scheduler=ray.tune.schedulers.FIFOScheduler()
-    ).results
-    return 400 / results[0].metrics["time_total_s"]
-
-
-if __name__ == "__main__":
-    import ray.tune
-
-    with tempfile.TemporaryDirectory() as scratch:
-        root = Path(scratch)
-        times = {
-            "one worker, Ray and MLflow, s": search(1, root / "one"),
-            "two workers, Ray and MLflow, s": search(2, root / "two"),
-            "two threads, neither, s": search(2, None),
-        }
-        one, two, bare = times.values()
-        times |= {
-            "added by Ray and MLflow, %": 100 * (two / bare - 1),
-            "two workers against one": one / two,
-        }
+    with tempfile.TemporaryDirectory() as folder:
+        database = Path(folder, "mlflow.db")
+        private, bare = timed(epochs, 2, database), timed(epochs, 2)
         with connected(Cluster()):
-            rates = {
-                f"pool actor, blocks of {size} MB a second": pool_rate(root, size)
-                for size in (1, 8, 32)
-            }
-            rates["driver, blocks a second"] = driver_rate()
-        times |= rates | {
-            "workers fed, at 8 MB a block": BLOCK_SECONDS * min(list(rates.values())[1::2])
-        }
-    records.write("overhead", pd.Series(times, name="value").rename_axis("measure").reset_index())
+            address = ray.get_runtime_context().gcs_address
+            two, one = (timed(epochs, w, database, RAY_ADDRESS=address) for w in (2, 1))
+    return {
+        "two threads, without Ray or MLflow, s": bare,
+        "two workers on a running cluster, s": two,
+        "added, %": 100 * (two / bare - 1),
+        "two workers on a private Ray, with a new database, s": private,
+        "added then, %": 100 * (private / bare - 1),
+        "one worker on the running cluster, s": one,
+        "two workers against one": one / two,
+    }
+
+
+if __name__ == "__main__" and sys.argv[1:]:
+    search(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])
+elif __name__ == "__main__":
+    timed(1, 2)  # compiles the kernels
+    table = pd.DataFrame({f"{epochs:,} epochs": compare(epochs) for epochs in EPOCHS})
+    records.write("overhead", table.reset_index(names="search"))

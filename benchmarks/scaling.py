@@ -14,7 +14,8 @@ import records
 from training import seconds
 
 import raystab
-from raystab.inference.ensembles import ensemble
+from raystab.config import Rule
+from raystab.inference.ensembles import RULES, ensemble
 from raystab.inference.journal import Journal
 from raystab.inference.pool import Block
 from raystab.settings import Setting, Trial
@@ -50,7 +51,7 @@ def ard(n: int, p: int) -> tuple[float, float]:
     ), peak()
 
 
-def large_pool() -> tuple[float, float]:
+def large_pool(rules: tuple[Rule, ...]) -> tuple[float, float]:
     """300 settings x 300 epochs x 45,000 importances, 16 GB on disk. Gives the peak heap."""
     rng = np.random.default_rng(15)
     base = rng.random((10, 20, 6, 7500), np.float32)
@@ -59,12 +60,13 @@ def large_pool() -> tuple[float, float]:
         for first in range(0, 300, 10):
             trial = Trial(0, tuple(Setting(first + i, "deeplink") for i in range(10)))
             for epoch in range(0, 300, 20):
-                journal.write(
-                    trial, "a", Block(epoch, rng.random((10, 20)), np.roll(base, first + epoch, 3))
-                )
+                # Losses are least around one setting and epoch, as in a search.
+                away = np.hypot(*np.mgrid[first : first + 10, epoch : epoch + 20] - 150)
+                losses = away / 100 + rng.random(away.shape)
+                journal.write(trial, "a", Block(epoch, losses, np.roll(base, first + epoch, 3)))
             journal.commit(trial, "a")
         tracemalloc.start()
-        time = seconds(lambda: ensemble(journal.pool(), 0, np.arange(7500), 100, 0.25))
+        time = seconds(lambda: ensemble(journal.pool(), 0, np.arange(7500), 100, 0.25, rules))
         return time, tracemalloc.get_traced_memory()[1] / 1e9
 
 
@@ -72,7 +74,8 @@ CASES = {
     "5 copies of 675 x 7,596 genotypes": genotype_knockoffs,
     "ard on one core, 1,000 x 100": partial(ard, 1000, 100),
     "ard on one core, 200 x 5,000": partial(ard, 200, 5000),
-    "four ensembles of a 16 GB pool (heap)": large_pool,
+    "four ensembles of a 16 GB pool (heap)": partial(large_pool, RULES),
+    "top_m alone, as for show --size (heap)": partial(large_pool, ("top_m",)),
     "select, 10,000 x 200": partial(select, 10_000, 200),
     "select, 100,000 x 200": partial(select, 100_000, 200),
     "select, 1,000 x 5,000": partial(select, 1000, 5000),
@@ -86,4 +89,4 @@ elif __name__ == "__main__":
     for case in CASES:
         printed = subprocess.check_output([sys.executable, __file__, case])
         rows.append((case, *map(float, printed.split())))
-        records.write("scaling", pd.DataFrame(rows, columns=["work", "seconds", "peak memory, GB"]))
+    records.write("scaling", pd.DataFrame(rows, columns=["work", "seconds", "peak memory, GB"]))

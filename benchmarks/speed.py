@@ -1,5 +1,6 @@
 """`select` and the knockoffs beside knockpy, then every learner, model and outcome, on one core."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -20,6 +21,10 @@ ONE = {"cluster": {"workers": 1}}
 SIZES = {"200 x 20": (200, 20), "1,000 x 100": (1000, 100)}
 
 
+def best(work: Callable[[], object]) -> float:
+    return min(seconds(work) for _ in range(2))
+
+
 def against_knockpy() -> pd.DataFrame:
     rng = np.random.default_rng(11)
     samples = {
@@ -34,16 +39,11 @@ def against_knockpy() -> pd.DataFrame:
         for name, s in samples.items()
     }
     x = autoregressive(2000, 1000, rng)[0]
-    theirs = seconds(lambda: GaussianSampler(x, method="mvr").sample_knockoffs())
-    rows = [
-        (name, min(seconds(ours) for _ in range(2)), seconds(peer))
-        for name, (ours, peer) in work.items()
-    ]
+    theirs = best(lambda: GaussianSampler(x, method="mvr").sample_knockoffs())
+    rows = [(name, best(ours), best(peer)) for name, (ours, peer) in work.items()]
     for method in ("entropy", "mvr"):
         ours = partial(raystab.make_knockoffs, x, config={"knockoffs": {"s": method}})
-        rows.append(
-            (f"make_knockoffs, 2,000 x 1,000, {method}; against MVR", seconds(ours), theirs)
-        )
+        rows.append((f"make_knockoffs, 2,000 x 1,000, {method}; against MVR", best(ours), theirs))
     table = pd.DataFrame(rows, columns=["work", "raystab, s", "knockpy, s"])
     return table.assign(ratio=table["knockpy, s"] / table["raystab, s"])
 

@@ -50,6 +50,17 @@ def fdr() -> pd.DataFrame:
     return pd.DataFrame(columns).loc[list(DESIGNS)]
 
 
+def validity() -> pd.DataFrame:
+    cases = read("validity").groupby("case", sort=False)
+    return pd.DataFrame(
+        {
+            f"{word}, q = {q}": cases[f"{key}_{q}"].agg(with_error, digits)
+            for key, word, digits in (("fdp", "FDR", 3), ("power", "power", 2))
+            for q in (0.1, 0.2)
+        }
+    )
+
+
 def stability() -> pd.DataFrame:
     rows = read("stability")
     table = rows.drop(columns="replicate").groupby("design", sort=False).agg(with_error).T
@@ -132,6 +143,7 @@ TABLES = {
     "choices": lambda: grouped("choices", ["design", "variant"]).sort_index(
         level=0, sort_remaining=False
     ),
+    "validity": validity,
     "searchers": lambda: grouped("searchers", ["search"]),
 }
 

@@ -52,7 +52,7 @@ def drain(task: Task, trials: list, search: object, device: str = "cpu") -> list
 def multiply_rate() -> float:
     """GFLOP/s of a large float32 product."""
     a = np.ones((2000, 2000), np.float32)
-    return 16 / min(seconds(lambda: a @ a) for _ in range(5))
+    return 16 / min(seconds(lambda: a @ a) for _ in range(2))
 
 
 def flops(task: Task, params: dict) -> float:
@@ -63,7 +63,7 @@ def flops(task: Task, params: dict) -> float:
 
 
 def compare(shape: str) -> dict:
-    """One pack of each depth against one plain setting of each depth; the median of three turns."""
+    """One pack of each depth against one plain setting of each depth; the best of five turns."""
     study = study_of(shape)
     task, search = study.task(), study.config.search
     trials = list({t.settings[0].params["depth"]: t for t in study.trials()}.values())
@@ -73,10 +73,11 @@ def compare(shape: str) -> dict:
         (
             np.mean([seconds(partial(plain.train, task, t.settings[0], search)) for t in trials]),
             seconds(partial(drain, task, trials, search)) / len(settings),
+            1 / multiply_rate(),
         )
-        for _ in range(3)
+        for _ in range(5)
     ]
-    loop, stack = np.median(turns, axis=0) / search.epochs
+    loop, stack, slowness = np.min(turns, axis=0) / (search.epochs, search.epochs, 1)
     rate = np.mean([flops(task, setting.params) for setting in settings]) / stack / 1e9
     return {
         "shape": shape,
@@ -85,7 +86,7 @@ def compare(shape: str) -> dict:
         "stacked, ms": 1000 * stack,
         "ratio": loop / stack,
         "GFLOP/s": rate,
-        "share of the multiply rate": rate / multiply_rate(),
+        "share of the multiply rate": rate * slowness,
     }
 
 
