@@ -26,6 +26,12 @@ class Structure:
             return shared + np.diag(self.own)
         return shared + self.links.covariance() * np.sqrt(np.outer(self.own, self.own))
 
+    @property
+    def near_singular(self) -> bool:
+        """Whether the ridge that `Estimator.mix` adds would change the loss."""
+        left = self.own if self.links is None else self.own * self.links.variance
+        return bool(left.min() < 100 * FLOOR)
+
     def loss(self, held_out: np.ndarray) -> float:
         """By Woodbury's identity, without a dense columns-by-columns matrix."""
         scale = sparse.diags_array(self.own**-0.5, format="csr")
@@ -137,17 +143,20 @@ def best_estimator(z: np.ndarray) -> Estimator:
     loadings = principal_loadings(train / scale, rank)
     options = [Estimator(rank), *(Estimator(r, True) for r in sorted({0, rank // 4, rank}))]
     structures = {option: option.structure(sample, loadings, len(train)) for option in options}
-    best = min(options, key=lambda option: structures[option].loss(held_out))
-    structure = structures[best].covariance()
 
-    def loss(option: Estimator) -> float:
+    def loss(option: Estimator, structure: np.ndarray) -> float:
         precision = invert(option.mix(sample, structure))
         return pseudo_loss(held_out @ precision, np.diag(precision))
 
-    least = loss(best)
+    losses = {
+        option: loss(option, found.covariance()) if found.near_singular else found.loss(held_out)
+        for option, found in structures.items()
+    }
+    best = min(losses, key=losses.__getitem__)
+    structure, least = structures[best].covariance(), losses[best]
     for share in _SAMPLE_SHARES:
         option = replace(best, sample_share=share)
-        if (value := loss(option)) > least:
+        if (value := loss(option, structure)) > least:
             break
         best, least = option, value
     return best

@@ -33,14 +33,14 @@ class GaussianSampler:
         return cls(copies, half @ root.T, root, linalg.cholesky(inner, lower=True))
 
     def mean(self, x: np.ndarray) -> np.ndarray:
-        return x - x @ self.pull
+        return x - (self.pull.T @ x.T).T  # stored by columns, like x and the noise
 
     def noise(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         """(copies, rows, columns)."""
         columns = len(self.pull)
         white = rng.standard_normal((rows, columns)).T
         turned = linalg.blas.dtrmm(1.0, self.triangle, white, lower=True, overwrite_b=True)
-        shared = turned.T @ self.own_root.T
+        shared = (self.own_root @ turned).T
         if self.copies == 1:
             return shared[None]
         own = self.own_root @ rng.standard_normal((columns, self.copies * rows))

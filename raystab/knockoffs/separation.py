@@ -86,9 +86,9 @@ def _newton(
         root, failed = linalg.lapack.dpotrf(g.T, lower=True, overwrite_a=True)
         if failed or s.min() <= 0:
             return np.inf, root
-        determinant, inverse = 2 * np.log(np.diag(root)).sum(), _from_cholesky(root)
+        log_determinant, inverse = 2 * np.log(np.diag(root)).sum(), _from_cholesky(root)
         if weights is None:
-            return -determinant - copies * mass @ np.log(s), inverse
+            return -log_determinant - copies * mass @ np.log(s), inverse
         return weights.multiply(inverse).sum() + copies * mass @ (1 / s), inverse
 
     # A feasible start: diag(1/s) dominates the precision row by row.

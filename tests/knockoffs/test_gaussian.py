@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from raystab.knockoffs.covariance import best_estimator
+from raystab.knockoffs.covariance import (
+    Estimator,
+    best_estimator,
+    correlation,
+    principal_loadings,
+    pseudo_loss,
+)
 from raystab.knockoffs.factor import FactorSampler
 from raystab.knockoffs.gaussian import GaussianSampler
 
@@ -59,3 +65,17 @@ def test_held_out_rows_pick_the_structure_that_made_the_data():
     )
     assert best_estimator(factors - factors.mean(axis=0)).factors == 3
     assert best_estimator(chain - chain.mean(axis=0)).sparse
+
+
+@pytest.mark.parametrize("noise", [1.0, 0.3, 0.01, 0.0])
+@pytest.mark.parametrize("estimator", [Estimator(0, True), Estimator(2, True)])
+def test_the_quick_loss_is_used_only_where_it_equals_the_dense_one(estimator, noise):
+    x = np.random.default_rng(0).standard_normal((300, 20))
+    x[:, 1] = x[:, 0] + noise * x[:, 1]
+    sample, scale = correlation(x[:200])
+    z = x / scale
+    structure = estimator.structure(sample, principal_loadings(z[:200], 2), 200)
+    precision = np.linalg.inv(estimator.mix(sample, structure.covariance()))
+    dense = pseudo_loss(z[200:] @ precision, np.diag(precision))
+    assert structure.near_singular == (noise < 0.1)
+    assert structure.near_singular != (abs(structure.loss(z[200:]) - dense) < 1e-3)
