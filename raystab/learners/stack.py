@@ -28,10 +28,7 @@ CHUNK = 128  # rows at a time when a stack only predicts
 _aten = torch.ops.aten
 # Each activation, and its backward pass from the derivative by its output and that output.
 ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], Callable[[Tensor, Tensor], Tensor]]] = {
-    "elu": (
-        lambda h: torch.maximum(h, h.clamp_max(0).exp_().sub_(1), out=h),
-        lambda g, a: g.addcmul_(g, a.clamp_max(0)),
-    ),
+    "elu": (functional.elu_, lambda g, a: _aten.elu_backward(g, 1, 1, 1, True, a)),
     "relu": (functional.relu_, lambda g, a: _aten.threshold_backward(g, a, 0)),
     "tanh": (torch.tanh_, _aten.tanh_backward),
 }

@@ -1,8 +1,11 @@
 """The elementwise parts of a step: activations, the slopes of the losses, and Adam."""
 
+from typing import get_args
+
 import numpy as np
 from numba import njit
 
+from raystab.config import Activation, OutcomeKind
 from raystab.learners.adam import BETAS
 
 kernel = njit(
@@ -11,10 +14,9 @@ kernel = njit(
     error_model="numpy",
     fastmath={"contract", "reassoc", "arcp", "nsz", "afn"},
 )
-ACTIVATIONS = ("elu", "relu", "tanh")
-KINDS = ("continuous", "binary", "multiclass", "survival")
-_ELU, _RELU, _TANH = range(len(ACTIVATIONS))
-_CONTINUOUS, _BINARY, _MULTICLASS, _SURVIVAL = range(len(KINDS))
+ACTIVATIONS, KINDS = get_args(Activation), get_args(OutcomeKind)
+_ELU, _RELU = map(ACTIVATIONS.index, ("elu", "relu"))
+_CONTINUOUS, _BINARY, _SURVIVAL = map(KINDS.index, ("continuous", "binary", "survival"))
 _B1, _B2 = map(np.float32, BETAS)
 _A1, _A2 = (np.float32(1 - beta) for beta in BETAS)
 _SERIES = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 2, 1))
@@ -86,23 +88,26 @@ def slope(kind: int, out: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None
 
 @kernel
 def _cox_slope(h: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None:
-    """exp(h_k) sum_{t_i <= t_k} w_i e_i / R_i - w_k e_k, with R_i the hazard at risk at t_i."""
+    """exp(h_k) sum_{t_i <= t_k} w_i e_i / R_i - w_k e_k, with R_i the hazard at risk at t_i.
+
+    Times are ranks within the batch, so both sums are running totals over the ranks.
+    """
     count, top = len(h), h[0]
-    time, jump = np.empty(count, np.float32), np.empty(count, np.float32)
+    hazard, jump = np.zeros(count, np.float32), np.zeros(count, np.float32)
     for k in range(count):
-        top, time[k] = max(top, h[k]), y[k, 0]
+        top = max(top, h[k])
     for k in range(count):
         h[k] = np.exp(h[k] - top) * np.float32(weight[k] > 0)
-    for i in range(count):
-        at_risk = np.float32(1e-30)
-        for k in range(count):
-            at_risk += h[k] * np.float32(time[k] >= time[i])
-        jump[i] = weight[i] * y[i, 1] / at_risk
+        hazard[int(y[k, 0])] += h[k]
+        jump[int(y[k, 0])] += weight[k] * y[k, 1]
+    at_risk = np.float32(1e-30)
+    for t in range(count - 1, -1, -1):
+        at_risk += hazard[t]
+        jump[t] /= at_risk
+    for t in range(1, count):
+        jump[t] += jump[t - 1]
     for k in range(count):
-        cumulative = ZERO
-        for i in range(count):
-            cumulative += jump[i] * np.float32(time[i] <= time[k])
-        h[k] = h[k] * cumulative - weight[k] * y[k, 1]
+        h[k] = h[k] * jump[int(y[k, 0])] - weight[k] * y[k, 1]
 
 
 @kernel

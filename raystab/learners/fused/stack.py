@@ -64,9 +64,12 @@ class FusedStack(Stack):
         self.steps += len(steps)
         root = np.sqrt(1 - BETAS[1] ** steps)
         rates = np.array([self.rate * root / (1 - BETAS[0] ** steps), EPSILON * root], np.float32)
+        kind, y = self.inputs.task.target.kind, self.inputs.y[batches.rows]
+        if kind == "survival":
+            time = y[..., 0].contiguous()
+            y[..., 0] = torch.searchsorted(time.sort().values, time)
         _train(
-            *self._layers(batches.rows.shape[2]), self.together,
-            KINDS.index(self.inputs.task.target.kind), self.inputs.y.numpy(),
+            *self._layers(batches.rows.shape[2]), self.together, KINDS.index(kind), y.numpy(),
             batches.rows.numpy(), batches.weights.numpy(), batches.kept.numpy(),
             np.float32(batches.scale), *rates,
         )  # fmt: skip
@@ -102,21 +105,17 @@ def _train(
 ) -> None:  # fmt: skip
     steps, sets, count = rows.shape
     settings = len(first.w) // sets
-    wanted = np.empty((count, y.shape[1]), np.float32)
     for f in range(sets):
         for s in range(0, settings, together):
             start = f * settings + s
             h = np.empty((min(together, settings - s), len(first.part), count), np.float32)
             for step in range(steps):
                 batch, rate, epsilon = rows[step, f], rates[step], epsilons[step]
-                for b in range(count):
-                    for c in range(y.shape[1]):
-                        wanted[b, c] = y[batch[b], c]
                 head_layers.take_covariates(head, batch)
                 first_layer.forward(first, start, batch, kept[step], scale, h)
                 for i in range(len(h)):
                     head_layers.forward(head, start + i, h[i])
-                    slope(kind, head.out, wanted, weights[step, f])
+                    slope(kind, head.out, y[step, f], weights[step, f])
                     head_layers.backward(head, start + i, h[i], rate, epsilon)
                 first_layer.update(first, start, batch, kept[step], scale, h, rate, epsilon)
 
