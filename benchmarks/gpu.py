@@ -9,12 +9,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import records
-import torch
 from training import drain, seconds, study_of
 
 import raystab
 from raystab.experiments.designs import simulate
-from raystab.training import threads
+from raystab.training import device_bytes, threads
 
 DEVICE = sys.argv[1] if sys.argv[1:] else "cuda"
 
@@ -22,9 +21,7 @@ DEVICE = sys.argv[1] if sys.argv[1:] else "cuda"
 def measure(name: str, study: raystab.Study) -> dict:
     """Agreement is the correlation of the importances after a pack's first epoch."""
     task, search = study.task(), study.config.search
-    trials = study.trials(
-        0, study.pack_size(torch.cuda.mem_get_info()[1] if DEVICE == "cuda" else None)
-    )
+    trials = study.trials(0, study.pack_size(device_bytes() if DEVICE == "cuda" else None))
     short = search.model_copy(update={"epochs": 1})
     here, there = (
         drain(task, trials[-1:], short, device)[0][0].importances[:, 0]

@@ -20,7 +20,7 @@ from raystab.learners.task import Task
 from raystab.settings import Trial
 from raystab.study import Study, fixed_groups
 from raystab.table.dataset import as_frame, split_columns
-from raystab.training import run_trial, threads
+from raystab.training import device_bytes, run_trial, threads
 
 
 def select(
@@ -53,18 +53,11 @@ def search_here(study: Study) -> Pool:
 
 
 def grid_here(task: Task, draw: int, config: Config) -> Pool:
-    """The configured grid for one draw, on a GPU if there is one."""
-    import torch
-
-    gpu = torch.cuda.is_available() and config.cluster.gpus_per_trial != 0
-    memory = torch.cuda.mem_get_info()[1] if gpu else None
+    """The configured grid for one draw. A GPU, or else a thread per core, takes each trial."""
+    memory = None if config.cluster.gpus_per_trial == 0 else device_bytes()
     size = catalogue.pack_size(config.search, task.x.shape, memory)
     trials = catalogue.pack(draw, catalogue.grid(config.search), size)
-    return train_here(task, trials, config, "cuda" if gpu else "cpu")
-
-
-def train_here(task: Task, trials: Sequence[Trial], config: Config, device: str = "cpu") -> Pool:
-    """A thread per core takes the trials in turn."""
+    device = "cuda" if memory else "cpu"
     blocks, stop = {}, Event()
 
     def run(trial: Trial) -> Record:

@@ -32,6 +32,13 @@ def threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def device_bytes() -> float | None:
+    """The memory of this process's GPU, or None without one."""
+    import torch
+
+    return torch.cuda.mem_get_info()[1] if torch.cuda.is_available() else None
+
+
 def run_trial(
     task: Task,
     trial: Trial,

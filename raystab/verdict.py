@@ -81,7 +81,12 @@ def resized(selection: Selection, pool: Pool, size: int) -> Selection:
         RULES.index("top_m"),
     )
     scores[at], agreement[at] = fields["scores"][at], fields["agreement"][at]
-    return replace(selection, config=config, exploratory=True, scores=scores, agreement=agreement)
+    settings = [
+        old | {part: old[part] | {"top_m": new[part]["top_m"]} for part in ("weights", "members")}
+        for old, new in zip(selection.settings, fields["settings"], strict=True)
+    ]
+    changes: dict[str, Any] = {"scores": scores, "agreement": agreement, "settings": settings}
+    return replace(selection, config=config, exploratory=True, **changes)
 
 
 def conclude(pool: Pool, config: Config, data: Dataset, knockoffs: Knockoffs) -> Selection:

@@ -7,6 +7,7 @@ from ray._private.state import state
 
 from raystab.config import Cluster
 from raystab.errors import InputError
+from raystab.training import device_bytes
 
 _CPU_FAMILIES = ("sparse", "forest")
 
@@ -45,14 +46,8 @@ class Resources:
         """A trial's share of its GPU's memory. None without a GPU, or with only a logical one."""
         if not self.gpus:
             return None
-        total = ray.get(ray.remote(_device_bytes).options(num_cpus=0, num_gpus=self.gpus).remote())
+        total = ray.get(ray.remote(device_bytes).options(num_cpus=0, num_gpus=self.gpus).remote())
         return total and total * min(1, self.gpus)
-
-
-def _device_bytes() -> float | None:
-    import torch
-
-    return torch.cuda.mem_get_info()[1] if torch.cuda.is_available() else None
 
 
 def _possible_nodes() -> list[dict[str, float]]:

@@ -122,4 +122,5 @@ def test_another_size_of_top_m_reads_only_its_blocks_and_matches_a_new_search():
     fresh = raystab.select(x, y, config=search | {"ensemble": {"size": 1}})
     assert explored.exploratory
     assert explored.scores == pytest.approx(fresh.scores)
+    assert explored.settings == fresh.settings
     assert explored.table.equals(fresh.table.assign(**explored.table[["direction", "acts"]]))
