@@ -1,8 +1,8 @@
 """Every outcome kind as a Gaussian response.
 
-A class is its standardised indicator, which mixes far better than a probit when classes nearly
-separate. A survival time is its normal score on the Kaplan-Meier curve, and a censored one lies
-somewhere above that.
+C classes are C - 1 uncorrelated contrasts of their indicators, which mix far better than a probit
+when classes nearly separate. A survival time is its normal score on the Kaplan-Meier curve, and a
+censored one lies somewhere above that.
 """
 
 import numpy as np
@@ -15,12 +15,15 @@ from raystab.truncated import truncated_normal
 class Latent:
     def __init__(self, target: Target) -> None:
         self.kind, y = target.kind, target.values.astype(float)
-        self.centre, self.spread = y.mean(axis=1, keepdims=True), y.std(axis=1, keepdims=True)
-        self.seen, self.censored = y, np.zeros(y.shape, dtype=bool)
+        self.centre = y.mean(axis=1, keepdims=True)
+        self.seen = y
         if self.kind == "survival":
-            self.seen, self.censored = _survival_scores(y[0].astype(int), y[1])[None], y[1:] == 0
+            self.seen = _survival_scores(y[0].astype(int), y[1])[None]
         elif self.kind != "continuous":
-            self.seen = (y - self.centre) / self.spread
+            free = (y - self.centre)[: max(1, len(y) - 1)]  # the last class follows from the rest
+            self.seen = np.linalg.solve(np.linalg.cholesky(free @ free.T / y.shape[1]), free)
+        self.back = y @ self.seen.T / y.shape[1]
+        self.censored = y[1:] == 0 if self.kind == "survival" else np.zeros(self.seen.shape, bool)
         self.response = self.seen + 0.8 * self.censored
 
     def _margin(self, mean: np.ndarray, noise: float) -> np.ndarray:
@@ -47,7 +50,7 @@ class Latent:
             return mean
         if self.kind == "survival":
             return -mean / np.sqrt(noise)
-        chance = (self.centre + self.spread * mean).clip(0.01, 0.99)
+        chance = (self.centre + self.back @ mean).clip(0.01, 0.99)
         return logit(chance) if self.kind == "binary" else np.log(chance)
 
 

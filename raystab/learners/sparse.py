@@ -25,7 +25,8 @@ from raystab.streams import stream
 from raystab.table.columns import standardised
 
 EPOCHS = 10
-# Prior variances in units of 1 / n, where 9 is an effect of three standard errors.
+# Prior variances in units of 1 / n, where 9 is an effect of three standard errors. Several
+# outputs share that amount.
 LINES = [[v, v, 0, 0, 0, 0] for v in (12, 60, 600)]
 CURVES = [[v, v, v, v / 2, v / 6, v / 12] for v in (20, 150)]
 SHAPE_COUNTS = np.array([1, *[0.5] * len(LINES), *[0.2] * len(CURVES)])
@@ -67,17 +68,17 @@ class Chain:
         self, task: Task, terms: np.ndarray, given: np.ndarray, rng: np.random.Generator
     ) -> None:
         self.task, self.given, self.rng = task, given, rng
-        self.n, self.outputs = task.x.shape[2], task.target.outputs
         self.latent = Latent(task.target)
+        self.outputs, self.cells = len(self.latent.seen), self.latent.seen.size
         self.residual = self.latent.response.astype(np.float32)
         self.noise, self.shape_counts = 1.0, SHAPE_COUNTS
-        self.mains = Effects(terms, np.array(LINES + CURVES) / self.n, self.outputs)
+        self.mains = Effects(terms, np.array(LINES + CURVES) / self.cells, self.outputs)
         self.pairs = np.empty((0, 2), dtype=int)
         self.products = self._products()
 
     def _products(self) -> Effects:
         terms = product_terms(self.task.x, self.pairs, self.given)
-        return Effects(terms, np.array(PRODUCTS) / self.n, self.outputs)
+        return Effects(terms, np.array(PRODUCTS) / self.cells, self.outputs)
 
     def run(self, sweeps: int) -> Iterator[tuple[float, np.ndarray]]:
         for _ in range(2):
@@ -86,11 +87,11 @@ class Chain:
         self._average(sweeps // 16, rows)
         spread = self._spread_chances(rows.prediction(), sweeps // 4)
         rows = LeaveOneOut(self.latent)
-        y = torch.tensor(self.task.target.values)
+        y, n = torch.tensor(self.task.target.values), self.task.x.shape[2]
         for _ in range(EPOCHS):
             _, chance, size = self._average(sweeps // EPOCHS, rows)
             out = torch.from_numpy(rows.prediction()).float()
-            cv_loss = loss(self.task.target.kind, out, y, torch.ones(self.n) / self.n)
+            cv_loss = loss(self.task.target.kind, out, y, torch.ones(n) / n)
             # The size of the effect orders the features whose chances have all reached 1.
             yield float(cv_loss), np.maximum(chance, spread).T * (1 + 0.2 * np.tanh(size))
 
@@ -117,11 +118,7 @@ class Chain:
         self.mains.sweep(residual, self.noise, np.log(share[1:] / share[0]), rng)
         share = rng.standard_gamma(self.products.counts()[1:] + 0.3) + 1e-6
         self.products.sweep(residual, self.noise, np.log(share), rng)
-        # The errors of several classes are correlated. Their widest direction is a safe noise.
-        squares = np.vdot(residual, residual)
-        if self.outputs > 1:
-            squares = np.linalg.eigvalsh(residual @ residual.T)[-1]
-        self.noise = (0.02 + float(squares)) / rng.chisquare(self.n + 2)
+        self.noise = (0.02 + float(np.vdot(residual, residual))) / rng.chisquare(self.cells + 2)
 
     def _average(
         self, sweeps: int, rows: "LeaveOneOut | None" = None
