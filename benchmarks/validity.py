@@ -21,6 +21,12 @@ def multiclass(x: np.ndarray, z: np.ndarray, rng: Rng) -> dict:
     return {"X": x, "y": (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)}
 
 
+def grades(x: np.ndarray, z: np.ndarray, rng: Rng) -> dict:
+    """Four ordered classes, given as labels."""
+    level = 0.3 * linear(z, rng) + rng.standard_normal(len(x))
+    return {"X": x, "y": pd.qcut(level, 4, labels=["mild", "moderate", "severe", "critical"])}
+
+
 def survival(x: np.ndarray, z: np.ndarray, rng: Rng) -> dict:
     """Proportional hazards, with about two fifths censored."""
     event, end = rng.exponential(np.exp(-0.25 * linear(z, rng))), rng.exponential(1.5, len(x))
@@ -49,7 +55,7 @@ def learner(name: str, x: np.ndarray, z: np.ndarray, rng: Rng) -> dict:
     return {"X": x, "y": y, "config": {"search": search}}
 
 
-CASES = {case.__name__: case for case in (multiclass, survival, confounded, gaps)} | {
+CASES = {case.__name__: case for case in (multiclass, grades, survival, confounded, gaps)} | {
     f"learner {name}": partial(learner, name) for name in ("deeplink", "mlp")
 }
 

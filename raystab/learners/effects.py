@@ -2,7 +2,7 @@
 
 A unit is a column or a pair of columns. It has no effect, or an effect of one of a few shapes in
 exactly one of its slots, since exactly one slot is real. A shape is a prior variance for each of
-the unit's terms, as a multiple of the noise variance.
+the unit's terms, as a multiple of the noise variance. Several outputs share that variance.
 """
 
 import numpy as np
@@ -16,19 +16,26 @@ WARM = 0.02
 
 
 class Effects:
-    def __init__(self, terms: np.ndarray, shapes: np.ndarray, outputs: int) -> None:
+    def __init__(self, terms: np.ndarray, shapes: np.ndarray, shares: np.ndarray) -> None:
         units, slots, width, _ = terms.shape
         self.terms, self.shapes = terms, shapes  # (units, slots, width, n), (shapes, width)
         self.norms = np.einsum("usbn,usbn->usb", terms, terms).astype(float)
-        self.occam = -0.5 * outputs * np.log1p(self.norms[:, :, None] * shapes).sum(axis=3)
+        self.share(shares)
         self.slot = np.zeros(units, np.int64)
         self.shape = np.full(units, -1)  # -1: no effect
-        self.coefficients = np.zeros((units, width, outputs), np.float32)
+        self.coefficients = np.zeros((units, width, len(shares)), np.float32)
         self.slot_prior = np.full((units, slots), -np.log(slots))
         self.chance = np.zeros((units, slots))  # of an effect in each slot, at the last visit
         self.heat = np.full((2, units), 2 * WARM)  # running chances: of any effect, and of a curve
         self.lines = int(np.sum(shapes[:, LINES:].sum(axis=1) == 0))  # shapes without curves
         self.sweeps = 0
+
+    def share(self, shares: np.ndarray) -> None:
+        """Divide each prior variance among the outputs."""
+        self.variances = self.shapes[:, :, None] * shares
+        self.occam = np.zeros((*self.norms.shape[:2], len(self.shapes)))
+        for part in shares:
+            self.occam -= 0.5 * np.log1p(self.norms[:, :, None] * self.shapes * part).sum(axis=3)
 
     def sweep(
         self, residual: np.ndarray, noise: float, shape_prior: np.ndarray, rng: np.random.Generator
@@ -40,7 +47,7 @@ class Effects:
             row[self.sweeps % period :: period] = True
         usable = np.where(due[1] | (self.shape >= self.lines), len(self.shapes), self.lines)
         _sweep(
-            self.terms, self.norms, self.occam, self.shapes, shape_prior, self.slot_prior,
+            self.terms, self.norms, self.occam, self.variances, shape_prior, self.slot_prior,
             rng.permutation(due[0].nonzero()[0]), usable, self.lines, residual, noise,
             self.slot, self.shape, self.coefficients, self.chance, self.heat, rng,
         )  # fmt: skip
@@ -53,13 +60,20 @@ class Effects:
         """The standard deviation of each unit's current effect."""
         return np.sqrt(np.einsum("ubc,ubc->u", self.coefficients, self.coefficients))
 
+    def directions(self) -> np.ndarray:
+        """(outputs, outputs): where the current effects point. Each adds 1 to the trace."""
+        active = np.flatnonzero(self.shape >= 0)
+        sized = self.coefficients[active] * np.sqrt(self.norms[active, self.slot[active], :, None])
+        sized /= np.linalg.norm(sized, axis=(1, 2), keepdims=True).clip(1e-9)
+        return np.einsum("ubc,ubd->cd", sized, sized)
+
 
 @njit(nogil=True, cache=True, fastmath=True)
 def _sweep(
     terms: np.ndarray,
     norms: np.ndarray,
     occam: np.ndarray,
-    shapes: np.ndarray,
+    variances: np.ndarray,
     shape_prior: np.ndarray,
     slot_prior: np.ndarray,
     order: np.ndarray,
@@ -81,7 +95,7 @@ def _sweep(
     _, slots, width, _ = terms.shape
     outputs = len(residual)
     fit = np.empty((slots, width, outputs))
-    odds = np.empty((slots, len(shapes)))
+    odds = np.empty((slots, len(variances)))
     for u in order:
         kinds = usable[u]
         width = min(LINES, terms.shape[2]) if kinds == lines else terms.shape[2]
@@ -97,12 +111,12 @@ def _sweep(
             for b in range(width):
                 if norms[u, s, b] == 0:
                     continue
-                energy = 0.0
                 for c in range(outputs):
                     fit[s, b, c] = dot(terms[u, s, b], residual[c])
-                    energy += fit[s, b, c] ** 2 / (2 * noise)
-                for t in range(kinds):
-                    odds[s, t] += energy * shapes[t, b] / (1 + shapes[t, b] * norms[u, s, b])
+                    energy = fit[s, b, c] ** 2 / (2 * noise)
+                    for t in range(kinds):
+                        variance = variances[t, b, c]
+                        odds[s, t] += energy * variance / (1 + variance * norms[u, s, b])
             for t in range(kinds):
                 top = max(top, odds[s, t])
         total = np.exp(-top)
@@ -126,10 +140,10 @@ def _sweep(
         if shape[u] < 0:
             continue
         for b in range(width):
-            variance, norm = shapes[shape[u], b], norms[u, slot[u], b]
-            if variance > 0 and norm > 0:
-                gain = variance / (1 + variance * norm)
-                for c in range(outputs):
+            for c in range(outputs):
+                variance, norm = variances[shape[u], b, c], norms[u, slot[u], b]
+                if variance > 0 and norm > 0:
+                    gain = variance / (1 + variance * norm)
                     spread = np.sqrt(gain * noise) * rng.standard_normal()
                     coefficients[u, b, c] = gain * fit[slot[u], b, c] + spread
                     add(residual[c], terms[u, slot[u], b], -coefficients[u, b, c])

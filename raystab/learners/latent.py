@@ -26,6 +26,11 @@ class Latent:
         self.censored = y[1:] == 0 if self.kind == "survival" else np.zeros(self.seen.shape, bool)
         self.response = self.seen + 0.8 * self.censored
 
+    def turn(self, axes: np.ndarray) -> None:
+        """Make the orthonormal columns of `axes` the contrasts."""
+        self.seen = self.response = axes.T @ self.seen
+        self.back = self.back @ axes
+
     def _margin(self, mean: np.ndarray, noise: float) -> np.ndarray:
         return (mean - self.seen)[self.censored] / np.sqrt(noise)
 

@@ -25,8 +25,7 @@ from raystab.streams import stream
 from raystab.table.columns import standardised
 
 EPOCHS = 10
-# Prior variances in units of 1 / n, where 9 is an effect of three standard errors. Several
-# outputs share that amount.
+# Prior variances in units of 1 / n, where 9 is an effect of three standard errors.
 LINES = [[v, v, 0, 0, 0, 0] for v in (12, 60, 600)]
 CURVES = [[v, v, v, v / 2, v / 6, v / 12] for v in (20, 150)]
 SHAPE_COUNTS = np.array([1, *[0.5] * len(LINES), *[0.2] * len(CURVES)])
@@ -69,31 +68,52 @@ class Chain:
     ) -> None:
         self.task, self.given, self.rng = task, given, rng
         self.latent = Latent(task.target)
-        self.outputs, self.cells = len(self.latent.seen), self.latent.seen.size
+        self.outputs, self.n = self.latent.seen.shape
+        self.shares = np.full(self.outputs, 1 / self.outputs)
         self.residual = self.latent.response.astype(np.float32)
         self.noise, self.shape_counts = 1.0, SHAPE_COUNTS
-        self.mains = Effects(terms, np.array(LINES + CURVES) / self.cells, self.outputs)
+        self.mains = Effects(terms, np.array(LINES + CURVES) / self.n, self.shares)
         self.pairs = np.empty((0, 2), dtype=int)
         self.products = self._products()
 
     def _products(self) -> Effects:
         terms = product_terms(self.task.x, self.pairs, self.given)
-        return Effects(terms, np.array(PRODUCTS) / self.cells, self.outputs)
+        return Effects(terms, np.array(PRODUCTS) / self.n, self.shares)
 
     def run(self, sweeps: int) -> Iterator[tuple[float, np.ndarray]]:
         for _ in range(2):
             self._propose_pairs(self._average(sweeps // 16)[0])
+        for _ in range(4 if self.outputs > 1 else 0):
+            self._align(max(1, sweeps // 24))
         rows = LeaveOneOut(self.latent)
         self._average(sweeps // 16, rows)
         spread = self._spread_chances(rows.prediction(), sweeps // 4)
         rows = LeaveOneOut(self.latent)
-        y, n = torch.tensor(self.task.target.values), self.task.x.shape[2]
+        y = torch.tensor(self.task.target.values)
         for _ in range(EPOCHS):
             _, chance, size = self._average(sweeps // EPOCHS, rows)
             out = torch.from_numpy(rows.prediction()).float()
-            cv_loss = loss(self.task.target.kind, out, y, torch.ones(n) / n)
+            cv_loss = loss(self.task.target.kind, out, y, torch.ones(self.n) / self.n)
             # The size of the effect orders the features whose chances have all reached 1.
             yield float(cv_loss), np.maximum(chance, spread).T * (1 + 0.2 * np.tanh(size))
+
+    def _align(self, sweeps: int) -> None:
+        """Turn the contrasts to the effects' main axes, and give those more of the prior.
+
+        With ordered classes, such as grades, all effects lie near one axis.
+        """
+        scatter = 2 * np.eye(self.outputs) / self.outputs  # worth two effects
+        for _ in range(sweeps):
+            self._sweep()
+            scatter += (self.mains.directions() + self.products.directions()) / sweeps
+        strength, axes = np.linalg.eigh(scatter)
+        axes *= np.copysign(1, axes[0])
+        self.shares = strength / strength.sum()
+        self.latent.turn(axes)
+        self.residual[:] = axes.T @ self.residual
+        for effects in (self.mains, self.products):
+            effects.coefficients[:] = effects.coefficients @ axes
+            effects.share(self.shares)
 
     def _spread_chances(self, fitted: np.ndarray, sweeps: int) -> np.ndarray | float:
         """Of an effect on the size of the errors, the trace of an interaction that was missed."""
@@ -118,7 +138,7 @@ class Chain:
         self.mains.sweep(residual, self.noise, np.log(share[1:] / share[0]), rng)
         share = rng.standard_gamma(self.products.counts()[1:] + 0.3) + 1e-6
         self.products.sweep(residual, self.noise, np.log(share), rng)
-        self.noise = (0.02 + float(np.vdot(residual, residual))) / rng.chisquare(self.cells + 2)
+        self.noise = (0.02 + float(np.vdot(residual, residual))) / rng.chisquare(residual.size + 2)
 
     def _average(
         self, sweeps: int, rows: "LeaveOneOut | None" = None

@@ -39,6 +39,19 @@ def test_auto_finds_signals_of_any_shape(design, least):
     assert fdp <= 0.3
 
 
+def test_auto_finds_the_signals_behind_ordered_classes():
+    found = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        x = rng.standard_normal((500, 60))
+        level = 0.25 * x[:, :15].sum(axis=1) + rng.standard_normal(500)
+        result = raystab.select(x, np.digitize(level, [-1.5, -0.5, 0.5, 1.5]).astype(str))
+        found.append(power_and_fdp(result.table["selected"], np.arange(60) < 15))
+    power, fdr = np.mean(found, axis=0)
+    assert power >= 0.75
+    assert fdr <= 0.2
+
+
 def test_the_lasso_is_scikit_learns():
     data, search = task(p=60), Search(learner="lasso", lambdas=[0.2])
     (epoch,) = catalogue.train(data, catalogue.grid(search), search, "cpu")
