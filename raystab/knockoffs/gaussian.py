@@ -45,7 +45,10 @@ class GaussianSampler:
             return shared[None]
         own = self.own_root @ rng.standard_normal((columns, self.copies * rows))
         own = own.T.reshape(self.copies, rows, columns)
-        return own + (shared - own.mean(axis=0))
+        own += shared - own.mean(axis=0)
+        return own
 
     def sample(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self.mean(x) + self.noise(len(x), rng)
+        copies = self.noise(len(x), rng)
+        copies += self.mean(x)
+        return copies

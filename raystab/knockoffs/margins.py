@@ -45,10 +45,11 @@ class LinearMargins:
         return Latents(z, np.arange(z.shape[1]), bounds)
 
     def restore(self, z: np.ndarray) -> np.ndarray:
-        """From (copies, n, D) to (copies, n, p)."""
-        cells = z * np.nanstd(self.values, axis=0) + np.nanmean(self.values, axis=0)
-        cells[:, self.gaps] = np.nan
-        return cells
+        """From (copies, n, D) to (copies, n, p), in place."""
+        z *= np.nanstd(self.values, axis=0)
+        z += np.nanmean(self.values, axis=0)
+        z[:, self.gaps] = np.nan
+        return z
 
 
 class RankMargins:
