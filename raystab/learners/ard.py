@@ -16,6 +16,7 @@ from torch import Tensor
 from raystab.config import Search
 from raystab.learners.adam import Adam
 from raystab.learners.losses import loss, shares, slope
+from raystab.learners.products import matmul
 from raystab.learners.task import Epoch, Task
 from raystab.settings import Setting
 from raystab.streams import stream
@@ -54,7 +55,7 @@ class Evidence:
         self.alpha_v, self.beta = torch.ones(2, sets, 1, device=device)
 
     def forward(self) -> Tensor:
-        self.hidden = (self.w @ self.x).tanh_()
+        self.hidden = matmul(self.w.flatten(0, 1), self.x).unflatten(0, self.w.shape[:2]).tanh_()
         return self.v @ self.hidden + self.c
 
     def run(self) -> Iterator[tuple[float, np.ndarray]]:
@@ -73,7 +74,8 @@ class Evidence:
         errors = slope(self.kind, self.forward(), self.y, weight)
         first = torch.ops.aten.tanh_backward(self.v.mT @ errors, self.hidden)
         dw, dv, dc = self.adam.gradients
-        torch.addcmul(first @ self.x.T, self.w, self.alpha[:, None], out=dw)
+        matmul(first.flatten(0, 1), self.x.T, out=dw.flatten(0, 1))
+        dw.addcmul_(self.w, self.alpha[:, None])
         torch.addcmul(errors @ self.hidden.mT, self.v, self.alpha_v[:, None], out=dv)
         torch.sum(errors, 2, keepdim=True, out=dc)
         self.adam.step(rate)
@@ -103,10 +105,11 @@ class Evidence:
         # With J the outputs' Jacobian, gamma_c = tr J_c' (I + J diag(1/alpha) J')^-1 J_c / alpha_c.
         delta, top = (j.double() * curvature.sqrt() for j in (self.v.mT * bend, self.hidden))
         x, shared, last = self.x.double(), delta.mT @ delta, top.mT @ top / self.alpha_v[:, None]
-        kernel = ((x.T / self.alpha[:, None]) @ x) * shared + last
+        scaled = (x * spread[:, None] for spread in self.alpha.double().rsqrt())
+        kernel = torch.stack([matmul(part.T, part) for part in scaled]) * shared + last
         kernel.diagonal(dim1=1, dim2=2).add_(1)
         inverse = torch.cholesky_inverse(torch.linalg.cholesky_ex(kernel).L)
-        gamma = ((x @ (inverse * shared)) * x).sum(2) / self.alpha
+        gamma = torch.stack([matmul(x, m).mul_(x).sum(1) for m in inverse * shared]) / self.alpha
         return gamma.float(), (inverse * last).sum((1, 2)).float()[:, None]
 
     def overlap(self, first: Tensor, bend: Tensor, curvature: Tensor) -> Tensor:
