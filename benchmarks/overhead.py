@@ -1,7 +1,7 @@
 """What Ray and MLflow add to a long search, and what a second worker gains.
 
-The search is 40 settings of the paper's simulation. Each time is of a whole process, which stores
-its run folder.
+The search is 40 settings of the paper's simulation, with enough epochs for a little over two
+minutes on this machine. Each time is of a whole process, which stores its run folder.
 """
 
 import os
@@ -17,7 +17,7 @@ from training import seconds, study_of
 import raystab
 from raystab.local import search_here
 
-EPOCHS = (600, 1350)
+SECONDS, TRIAL_EPOCHS = 130, 200
 
 
 def search(epochs: int, workers: int, database: str) -> None:
@@ -52,6 +52,7 @@ def compare(epochs: int) -> dict[str, float]:
             address = ray.get_runtime_context().gcs_address
             two, one = (timed(epochs, w, database, RAY_ADDRESS=address) for w in (2, 1))
     return {
+        "epochs": epochs,
         "two threads, without Ray or MLflow, s": bare,
         "two workers on a running cluster, s": two,
         "added, %": 100 * (two / bare - 1),
@@ -66,5 +67,7 @@ if __name__ == "__main__" and sys.argv[1:]:
     search(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])
 elif __name__ == "__main__":
     timed(1, 2)  # compiles the kernels
-    table = pd.DataFrame({f"{epochs:,} epochs": compare(epochs) for epochs in EPOCHS})
+    pace = (timed(1 + TRIAL_EPOCHS, 2) - timed(1, 2)) / TRIAL_EPOCHS
+    epochs = int(round(SECONDS / pace, -1))
+    table = pd.DataFrame({f"{turn} turn": compare(epochs) for turn in ("first", "second")})
     records.write("overhead", table.reset_index(names="search"))

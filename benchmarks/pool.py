@@ -16,6 +16,7 @@ import raystab
 from raystab.cluster.actor import WRITERS, start_actor
 from raystab.cluster.runtime import connected
 from raystab.config import Cluster
+from raystab.files import atomic
 from raystab.inference.pool import Block
 from raystab.settings import Setting, Trial
 from raystab.training import BLOCK_SECONDS
@@ -41,6 +42,18 @@ def actor_rate(megabytes: float) -> float:
     return BLOCKS / time
 
 
+def disk_rate(megabytes: float) -> float:
+    """Files a second that plain threads write and flush to the same disk."""
+    content = np.random.default_rng(0).bytes(int(megabytes * 1e6))
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(WRITERS) as writers:
+
+        def write(number: int) -> None:
+            with atomic(Path(folder, str(number))) as file:
+                file.write(content)
+
+        return BLOCKS / seconds(lambda: list(writers.map(write, range(BLOCKS))))
+
+
 def driver_rate() -> float:
     """Small blocks a second through a worker, the actor, Tune's loop and our callback."""
 
@@ -55,8 +68,9 @@ def driver_rate() -> float:
 
 
 if __name__ == "__main__":
+    rates = {f"the disk alone, files of {GPU_MEGABYTES:g} MB": disk_rate(GPU_MEGABYTES)}
     with connected(Cluster()):
-        rates = {
+        rates |= {
             f"the actor, blocks of {size:g} MB": actor_rate(size) for size in (1, GPU_MEGABYTES)
         }
         rates["the driver"] = driver_rate()
