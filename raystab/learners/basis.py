@@ -74,7 +74,8 @@ def orthogonalise(terms: np.ndarray, given: np.ndarray) -> None:
 def _gram_schmidt(blocks: np.ndarray) -> None:
     """Lines keep their scale and curves get variance 1. A term that adds nothing vanishes."""
     n = blocks.shape[2]
-    for block in blocks:
+    for i in range(len(blocks)):
+        block = blocks[i]  # numba knows this to be contiguous, unlike an iterator's item
         for b in range(len(block)):
             term = block[b]
             norm = dot(term, term)
