@@ -18,7 +18,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The timings in docs/speed.md. They take an hour, and need an idle machine.
+# The timings in docs/speed.md. They take 40 minutes, and need an idle machine.
 bench: install
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/speed.py
