@@ -75,18 +75,21 @@ def resized(selection: Selection, pool: Pool, size: int) -> Selection:
     if sum(len(record.trial.settings) for record in records) != len(used):
         raise InputError("--size needs the whole pool, and this folder does not hold it.")
     fields = unblinded(Pool(records, pool.importances), config, selection.groups, ["top_m"])
-    scores, agreement, at = (
-        selection.scores.copy(),
-        selection.agreement.copy(),
-        RULES.index("top_m"),
-    )
+    scores, agreement = selection.scores.copy(), selection.agreement.copy()
+    at = RULES.index("top_m")
     scores[at], agreement[at] = fields["scores"][at], fields["agreement"][at]
     settings = [
         old | {part: old[part] | {"top_m": new[part]["top_m"]} for part in ("weights", "members")}
         for old, new in zip(selection.settings, fields["settings"], strict=True)
     ]
-    changes: dict[str, Any] = {"scores": scores, "agreement": agreement, "settings": settings}
-    return replace(selection, config=config, exploratory=True, **changes)
+    return replace(
+        selection,
+        config=config,
+        exploratory=True,
+        scores=scores,
+        agreement=agreement,
+        settings=settings,
+    )
 
 
 def conclude(pool: Pool, config: Config, data: Dataset, knockoffs: Knockoffs) -> Selection:

@@ -168,9 +168,9 @@ def _fit(
     trainable = session.trainable(draw, scheduled=scheduler is not None)
     variables = {"TUNE_DISABLE_SIGINT_HANDLER": "1"}  # its handler would hide Ctrl-C from us
     if run_config is None:
-        # Nobody would see TensorBoard's files in a scratch folder, and its imports take seconds.
-        scratch = not config.cluster.storage_path
-        variables |= {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1"} if scratch else {}
+        if not config.cluster.storage_path:
+            # Nobody would see TensorBoard's files in a scratch folder, and it is slow to import.
+            variables["TUNE_DISABLE_AUTO_CALLBACK_LOGGERS"] = "1"
         run_config = tune.RunConfig(
             callbacks=[CSVLoggerCallback(), JsonLoggerCallback()],
             storage_path=config.cluster.storage_path or _scratch(),

@@ -22,7 +22,7 @@ class Latent:
         elif self.kind != "continuous":
             free = (y - self.centre)[: max(1, len(y) - 1)]  # the last class follows from the rest
             self.seen = np.linalg.solve(np.linalg.cholesky(free @ free.T / y.shape[1]), free)
-        self.back = y @ self.seen.T / y.shape[1]
+            self.back = y @ self.seen.T / y.shape[1]  # from the contrasts to each class's chance
         self.censored = y[1:] == 0 if self.kind == "survival" else np.zeros(self.seen.shape, bool)
         self.response = self.seen + 0.8 * self.censored
 
