@@ -1,6 +1,5 @@
 """The configuration: its keys, defaults and limits."""
 
-import re
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from os import PathLike
@@ -10,6 +9,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from raystab.addresses import redact
 from raystab.errors import InputError, suggest
 
 Auto: TypeAlias = Literal["auto"]
@@ -134,7 +134,7 @@ class Config(Section):
     tracking: Tracking = Tracking()
 
     def redacted(self) -> "Config":
-        """A copy that is safe to store: its addresses carry no user name or password."""
+        """A copy that is safe to store: its addresses carry no secret."""
         addresses = {k: v for k, v in self.flat().items() if isinstance(v, str) and "://" in v}
         return self.updated({key: redact(value) for key, value in addresses.items()})
 
@@ -151,10 +151,6 @@ class Config(Section):
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(), sort_keys=False, allow_unicode=True)
-
-
-def redact(text: str) -> str:
-    return re.sub(r"(?<=://)\S*@|(?i:(?<=password=)|(?<=secret_key=)|(?<=token=))[^&\s]*", "", text)
 
 
 ConfigSource: TypeAlias = Config | Mapping[str, Any] | str | PathLike[str] | None
@@ -189,7 +185,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals:
-            raise InputError(f"--set takes key=value, such as fdr=0.2, not {assignment!r}.")
+            raise InputError(f"--set takes key=value, such as fdr=0.2, not {redact(assignment)!r}.")
         try:
             changes[key.strip()] = yaml.safe_load(text)
         except yaml.YAMLError:

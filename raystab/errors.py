@@ -3,12 +3,21 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from raystab.addresses import redact_text
 
-class InputError(ValueError):
+
+class _Message(Exception):
+    """Whatever a message quotes, its addresses lose their secrets."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(redact_text(text))
+
+
+class InputError(_Message, ValueError):
     """The table or a setting cannot be used. The message names the cause and the remedy."""
 
 
-class RunError(RuntimeError):
+class RunError(_Message, RuntimeError):
     """The search stopped early. What it finished is on disk, and the same command resumes."""
 
 

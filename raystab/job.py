@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from raystab.config import Config, parse_assignments, redact
+from raystab.addresses import redact
+from raystab.config import Config, parse_assignments
 from raystab.errors import InputError
 from raystab.inference.folder import RunFolder, load
 from raystab.knockoffs.separation import members

@@ -16,17 +16,18 @@ from raystab.local import select
 class KnockoffSelector(SelectorMixin, BaseEstimator):
     """Keeps the features that `raystab.select` selects, and any covariates named.
 
+    `fdr` and `random_state` default to the configuration's: 0.1 and 0.
     After `fit`, `selection_` is the whole `Selection`.
     """
 
     def __init__(
         self,
-        fdr: float = 0.1,
+        fdr: float | None = None,
         *,
         covariates: list[str] | None = None,
         groups: Any = "auto",
         config: ConfigSource = None,
-        random_state: int | None = 0,
+        random_state: int | None = None,
     ) -> None:
         self.fdr = fdr
         self.covariates = covariates

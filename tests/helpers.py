@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 import raystab
+from raystab.cli import main
 from raystab.learners.target import assign_folds, prepare_target
 from raystab.learners.task import Task
 from raystab.table.dataset import assemble
@@ -87,6 +88,13 @@ def command(*words, cwd=None, env=None, program="raystab"):
         text=True,
         timeout=300,
     )
+
+
+def exits(capsys, *words):
+    with pytest.raises(SystemExit) as stop:
+        main(list(map(str, words)))
+    printed = capsys.readouterr()
+    return stop.value.code, printed.out + printed.err
 
 
 def environment(changes=None):

@@ -5,19 +5,21 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from helpers import BIN, command, logged_runs, process, shared, table, wait_until, write_table
+from helpers import (
+    BIN,
+    command,
+    exits,
+    logged_runs,
+    process,
+    shared,
+    table,
+    wait_until,
+    write_table,
+)
 
 import raystab
-from raystab.cli import main
 
 NAMES = {"a": "=1+1", "b": "<b>x</b> [red]\x1b[2J", "c": "IL-6 (pg/mL) $a_$"}
-
-
-def exits(capsys, *words):
-    with pytest.raises(SystemExit) as stop:
-        main(list(map(str, words)))
-    printed = capsys.readouterr()
-    return stop.value.code, printed.out + printed.err
 
 
 @pytest.mark.parametrize(

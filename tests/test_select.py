@@ -207,3 +207,10 @@ def test_real_tables():
     assert groups["ARC_N"] == groups["pS6_N"]
     wide = pd.read_csv(shared("riboflavin/riboflavin.csv.gz"))
     assert len(raystab.select(wide, wide.pop("y")).table) == 4088
+
+
+def test_alternating_cases_and_controls_keep_their_directions():
+    case = np.arange(30_000) % 2
+    x = np.random.default_rng(0).standard_normal((30_000, 4)) + np.outer(case, [0.3, -0.3, 0.3, 0])
+    directions = raystab.select(x, case, config=LASSO).table["direction"]
+    assert directions[:3].tolist() == ["positive", "negative", "positive"]

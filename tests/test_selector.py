@@ -21,3 +21,10 @@ def test_in_a_pipeline_with_names_and_pandas_output():
     assert list(kept) == list(selector.get_feature_names_out()) == ["a", "b", "c", "noise3"]
     assert selector.get_support(indices=True).tolist() == [0, 1, 2, 6]
     assert cross_val_score(make_pipeline(selector, LinearRegression()), x, y, cv=3).min() > 0.8
+
+
+def test_the_configurations_fdr_and_seed_hold_unless_given():
+    config = LASSO | {"fdr": 0.01, "seed": 3}
+    used = raystab.KnockoffSelector(config=config).fit(*table()).selection_.config
+    assert (used.fdr, used.seed) == (0.01, 3)
+    assert raystab.KnockoffSelector(0.2, config=config).fit(*table()).selection_.fdr == 0.2

@@ -12,8 +12,9 @@ from typing import Any
 import ray
 from ray._private import ray_constants
 
+from raystab.addresses import redact
 from raystab.cluster.environment import environment
-from raystab.config import Cluster, redact
+from raystab.config import Cluster
 from raystab.errors import InputError
 
 _TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first token that it reads

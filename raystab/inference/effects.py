@@ -10,6 +10,7 @@ from scipy import linalg
 from scipy.special import chdtri
 
 from raystab.table.dataset import Dataset
+from raystab.table.rows import Rows
 
 SHAPED = 60  # how many of the strongest features get a shape
 _BINS, _ROWS = 8, 20_000
@@ -39,7 +40,7 @@ def describe_effects(
     selected: np.ndarray,
 ) -> Effects:
     """`response` is (n, classes or 1), and `ranking` lists the features, strongest first."""
-    rows = slice(None, None, -(-len(response) // _ROWS))
+    rows = Rows(len(response)).sample(_ROWS)
     scores, owner = data.features.encoded()
     x, y = scores[rows].clip(-5, 5), response[rows]
     first = np.searchsorted(owner, np.arange(len(groups)))

@@ -75,8 +75,7 @@ class RunFolder:
         try:
             if (self.path / "run.json").exists():
                 stored = self.read_json("run.json")["identity"]
-                # A key that a stored run lacks is newer, and its default is what that run did.
-                if changed := [key for key in stored if stored[key] != identity.get(key)]:
+                if changed := [k for k in stored | identity if stored.get(k) != identity.get(k)]:
                     raise InputError(
                         f"{self.path} holds a run that differs in: {', '.join(changed)}. Nothing "
                         "is overwritten: name a new folder, or explore it with raystab show."

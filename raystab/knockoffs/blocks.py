@@ -9,6 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import best_rank, principal_loadings
 from raystab.knockoffs.separation import members
+from raystab.table.rows import Rows
 
 DENSE_COLUMNS = 1200
 
@@ -55,7 +56,7 @@ def lay_out(
 
 def _strongest_links(z: np.ndarray, each: int = 3) -> np.ndarray:
     """(links, 2): each column with the earlier ones that it is closest to, strongest first."""
-    rows = np.random.default_rng(0).permutation(len(z))[:400]
+    rows = Rows(len(z)).sample(400)
     unit = np.ascontiguousarray(z[rows].T, np.float32)
     unit /= np.linalg.norm(unit, axis=1, keepdims=True).clip(1e-6)
     links, strengths = [], []

@@ -7,6 +7,7 @@ from scipy import linalg, sparse
 
 from raystab.knockoffs.links import FLOOR, Links
 from raystab.knockoffs.separation import invert
+from raystab.table.rows import Rows
 
 _RANKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 _SAMPLE_SHARES = (0.1, 0.25, 0.45, 0.65, 0.8, 0.9, 0.97, 0.995, 1.0)
@@ -114,7 +115,7 @@ def pseudo_loss(product: np.ndarray, diagonal: np.ndarray) -> float:
 
 
 def _split(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    held = np.random.default_rng(0).permutation(len(z)) < min(len(z) // 5, 2000)
+    held = Rows(len(z)).held_out(min(len(z) // 5, 2000))
     z = z / z.std(axis=0).clip(1e-3)
     return z[~held], z[held]
 

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from raystab.knockoffs.separation import members
 from raystab.table.columns import Columns
+from raystab.table.rows import Rows
 
 FLAGGED_SHARE = 0.3
 MATERIAL_CORRELATION = 0.15
@@ -47,7 +48,7 @@ def diagnose(
     # In a wide table, runs of neighbours from several blocks stand for the rest.
     share = min(1.0, _COLUMNS / len(owner))
     columns = np.concatenate([b[: max(1, round(share * len(b)))] for b in members(blocks[owner])])
-    rows = slice(None, None, -(-len(real) // _ROWS))
+    rows = Rows(len(real)).sample(_ROWS)
     real, fake = (a[rows][:, columns].clip(-4, 4).astype(np.float32) for a in (real, fake))
     feature = np.tile(owner[columns], 2)
     failing = _swap_test(np.hstack([real - fake, real**2 - fake**2]), groups[feature])

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from raystab.config import OutcomeKind
 from raystab.table.columns import standardised
 from raystab.table.outcome import Outcome
+from raystab.table.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def assign_folds(target: Target, folds: int, rng: np.random.Generator) -> np.nda
         "continuous": np.zeros(n),
         "multiclass": target.values.argmax(axis=0),
     }.get(target.kind, target.values[-1])
-    return np.argsort(np.lexsort((rng.random(n), strata))) % folds
+    return Rows(n).folds(folds, strata, rng)
 
 
 def martingale_residuals(time: np.ndarray, event: np.ndarray) -> np.ndarray:

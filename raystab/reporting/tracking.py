@@ -20,7 +20,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from raystab.config import Config, Tracking, redact
+from raystab.addresses import redact, redact_text
+from raystab.config import Config, Tracking
 from raystab.inference.folder import RESULT_FILES, RunFolder
 from raystab.inference.pool import Record
 from raystab.inference.selection import Selection
@@ -225,7 +226,7 @@ class Tracker:
                 error = self._thread.exception(timeout=0.2)
             except TimeoutError:
                 continue
-            return None if error is None else redact(str(error)).split("\n")[0][:150]
+            return None if error is None else redact_text(str(error), self.uri).split("\n")[0][:150]
         return f"no answer in {patience} s"
 
 

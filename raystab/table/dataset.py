@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from raystab.addresses import redact
 from raystab.config import Config, Data
 from raystab.errors import InputError, suggest
 from raystab.table import cells, limits
@@ -168,8 +169,8 @@ def _joined(x: pd.DataFrame, path: str, data: Data) -> pd.DataFrame:
     if data.id is None:
         raise InputError("Name the column that the table and the outcome file share, with --id.")
     other = as_frame(read_table(path, data))
-    keys = []
-    for frame, file in ((x, data.path), (other, path)):
+    keys, files = [], [redact(str(data.path)), redact(path)]
+    for frame, file in zip((x, other), files, strict=True):
         column = frame[find_columns([data.id], frame, f"the id, in {file}")[0]]
         key = column.astype(str).str.strip().str.removesuffix(".0").mask(cells.is_gap(column))
         if (repeated := key.duplicated() & key.notna()).any():
@@ -177,5 +178,5 @@ def _joined(x: pd.DataFrame, path: str, data: Data) -> pd.DataFrame:
             raise InputError(f"{file}, row {at}: the id {key[at]!r} occurs twice.")
         keys.append(key)
     if not keys[0].dropna().isin(keys[1]).any():
-        raise InputError(f"No value of {data.id!r} occurs in both {data.path} and {path}.")
+        raise InputError(f"No value of {data.id!r} occurs in both {files[0]} and {files[1]}.")
     return other.set_axis(keys[1])[keys[1].notna().to_numpy()].reindex(keys[0]).set_axis(x.index)

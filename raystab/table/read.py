@@ -12,7 +12,8 @@ from pathlib import Path
 import pandas as pd
 from bs4 import UnicodeDammit
 
-from raystab.config import Data, redact
+from raystab.addresses import redact, redact_text
+from raystab.config import Data
 from raystab.errors import InputError, suggest
 from raystab.table import cells, limits
 
@@ -40,7 +41,8 @@ def read_table(path: str, data: Data) -> pd.DataFrame:
     except FileNotFoundError:
         raise InputError(f"There is no file {redact(path)}.") from None
     except Exception as error:  # each format's library has errors of its own
-        raise InputError(redact(f"{path} cannot be read as a table: {error}").strip()) from None
+        text = redact_text(f"{path} cannot be read as a table: {error}", path)
+        raise InputError(text.strip()) from None
     if frame.empty:
         raise InputError(f"{redact(path)} has no rows below its header.")
     return frame

@@ -45,6 +45,9 @@ def test_a_folder_takes_one_run_at_a_time_and_only_the_same_one():
         pass
     with pytest.raises(raystab.InputError, match="differs in: seed"), folder.claim({"seed": 1}):
         pass
+    newer = {"seed": 0, "option": 1}
+    with pytest.raises(raystab.InputError, match="differs in: option"), folder.claim(newer):
+        pass
 
 
 def test_a_stored_run_of_format_1_opens_whole():

@@ -139,3 +139,11 @@ def test_blinding_is_undone_and_moves_whole_groups():
     key, slots = draw_key(groups, 4, rng), rng.random((4, 4))
     assert (key[:, 0] == key[:, 2]).all()
     assert (unblind(blind(slots, key), key) == slots).all()
+
+
+def test_diagnostics_see_a_fault_in_every_other_row():
+    x = autoregressive(10_000, 6, np.random.default_rng(0))[0]
+    sound, alone = checked(x), np.arange(6)
+    copy = sound.knockoffs.first[0].copy()
+    copy[1::2] = np.random.default_rng(1).standard_normal((5000, 6))
+    assert not diagnose(sound.features, copy, alone, 0 * alone).passed
