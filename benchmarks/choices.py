@@ -12,8 +12,8 @@ from unittest.mock import patch
 import records
 
 import raystab
-from raystab.experiments.designs import power_and_fdp, simulate
 from raystab.learners import catalogue
+from raystab.simulate.designs import power_and_fdp, simulate
 
 grid = catalogue.grid
 LINEAR = ("weak", "logistic", "few")
@@ -28,10 +28,14 @@ VARIANTS = {
         ("raystab.learners.catalogue.grid", lambda s: grid(s)[2:]),
         ("weak", "mixed"),
     ),
-    "no products": ({}, ("raystab.learners.sparse.promising_pairs", lambda *_: []), ("mixed",)),
+    "no products": (
+        {},
+        ("raystab.learners.sparse.chain.promising_pairs", lambda *_: []),
+        ("mixed",),
+    ),
     "no spread model": (
         {},
-        ("raystab.learners.sparse.Chain._spread_chances", lambda *_: 0),
+        ("raystab.learners.sparse.chain.Chain._spread_chances", lambda *_: 0),
         ("triples",),
     ),
     "no floor": ({}, ("raystab.inference.filter.FLOOR", 0), ("weak", "mixed")),

@@ -12,8 +12,8 @@ import records
 from training import drain, seconds, study_of
 
 import raystab
-from raystab.experiments.designs import simulate
-from raystab.training import device_bytes, threads
+from raystab.search.trials import device_bytes, threads
+from raystab.simulate.designs import simulate
 
 DEVICE = sys.argv[1] if sys.argv[1:] else "cuda"
 

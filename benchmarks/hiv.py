@@ -8,7 +8,7 @@ import records
 from real_tables import hiv_mutations
 
 import raystab
-from raystab.experiments.designs import mean_jaccard
+from raystab.simulate.designs import mean_jaccard
 
 SEEDS = 5
 FOLDER = records.DATA / "hiv_pi"

@@ -15,7 +15,7 @@ import records
 from training import seconds, study_of
 
 import raystab
-from raystab.local import search_here
+from raystab.api import search_here
 
 SECONDS, TRIAL_EPOCHS = 130, 200
 

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from raystab.experiments.designs import unit_variance
+from raystab.simulate.designs import unit_variance
 
 
 def knockpy_statistic(

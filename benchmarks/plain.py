@@ -6,8 +6,8 @@ from torch import nn
 from torch.nn import functional
 
 from raystab.config import Search
+from raystab.learners.settings import Setting
 from raystab.learners.task import Task
-from raystab.settings import Setting
 
 
 class Net(nn.Module):

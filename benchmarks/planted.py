@@ -13,9 +13,9 @@ import records
 from real_tables import TABLES
 
 import raystab
-from raystab.check import Check
-from raystab.experiments.designs import power_and_fdp
-from raystab.experiments.planting import by_group
+from raystab.commands.check import Check
+from raystab.simulate.designs import power_and_fdp
+from raystab.simulate.planting import by_group
 
 LEVELS = (0.1, 0.2)
 

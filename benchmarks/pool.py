@@ -13,13 +13,13 @@ from ray.tune.schedulers import FIFOScheduler
 from training import seconds, study_of
 
 import raystab
+from raystab.base.files import atomic
 from raystab.cluster.actor import WRITERS, start_actor
 from raystab.cluster.runtime import connected
 from raystab.config import Cluster
-from raystab.files import atomic
-from raystab.inference.pool import Block
-from raystab.settings import Setting, Trial
-from raystab.training import BLOCK_SECONDS
+from raystab.learners.settings import Setting, Trial
+from raystab.search.pool import Block
+from raystab.search.trials import BLOCK_SECONDS
 
 # A GPU that ran the paper's search in 30 s would send 90,000 rows of 1,000 floats in that time.
 GPU_MEGABYTES = 90_000 * 1000 * 4 / 1e6 / 30 * BLOCK_SECONDS

@@ -13,8 +13,8 @@ import records
 
 import raystab
 from raystab.experiments.common import exact_copy
-from raystab.experiments.designs import DESIGNS, Sample, power_and_fdp, simulate
 from raystab.inference.filter import knockoff_filter
+from raystab.simulate.designs import DESIGNS, Sample, power_and_fdp, simulate
 
 LEVELS = (0.05, 0.1, 0.2)
 

@@ -15,10 +15,10 @@ from training import seconds
 
 import raystab
 from raystab.config import Rule
-from raystab.inference.ensembles import RULES, ensemble
-from raystab.inference.journal import Journal
-from raystab.inference.pool import Block
-from raystab.settings import Setting, Trial
+from raystab.learners.settings import Setting, Trial
+from raystab.search.ensembles import RULES, ensemble
+from raystab.search.journal import Journal
+from raystab.search.pool import Block
 
 
 def peak() -> float:

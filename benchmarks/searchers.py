@@ -11,7 +11,7 @@ import raystab
 from raystab.cluster.runtime import connected
 from raystab.config import Cluster
 from raystab.experiments.common import exact_copy
-from raystab.experiments.designs import factor_design, power_and_fdp
+from raystab.simulate.designs import factor_design, power_and_fdp
 
 NET = {"learner": "deeplink", "epochs": 40, "learning_rate": 0.003, "depths": [1, 2], "pack": 5}
 SEARCHES = {

@@ -11,11 +11,11 @@ from knockpy.knockoffs import GaussianSampler
 from training import seconds
 
 import raystab
-from raystab.experiments.designs import DESIGNS, Design, autoregressive, linear
-from raystab.inference.ensembles import ensemble
-from raystab.local import search_here
+from raystab.api import search_here
 from raystab.reporting.report import render
-from raystab.training import threads
+from raystab.search.ensembles import ensemble
+from raystab.search.trials import threads
+from raystab.simulate.designs import DESIGNS, Design, autoregressive, linear
 
 ONE = {"cluster": {"workers": 1}}
 SIZES = {"200 x 20": (200, 20), "1,000 x 100": (1000, 100)}

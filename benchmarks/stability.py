@@ -11,8 +11,8 @@ import peers
 import records
 
 import raystab
-from raystab.experiments.designs import mean_jaccard, simulate
-from raystab.inference.ensembles import RULES
+from raystab.search.ensembles import RULES
+from raystab.simulate.designs import mean_jaccard, simulate
 
 DESIGNS, RUNS, FDR = ("weak", "additive", "mixed"), 4, 0.2
 

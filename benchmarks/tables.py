@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 from records import RESULTS, markdown, read, with_error
 
-from raystab.experiments.designs import DESIGNS
 from raystab.reporting.plots import panels, styled
+from raystab.simulate.designs import DESIGNS
 
 DOCS = Path(__file__).parents[1] / "docs"
 CORE = list(DESIGNS)[:7]

@@ -12,7 +12,7 @@ import torch
 
 import raystab
 from raystab.learners.task import Task
-from raystab.training import run_trial, threads
+from raystab.search.trials import run_trial, threads
 
 # rows, columns, copies, width, batch size, depths, epochs timed
 SHAPES = {

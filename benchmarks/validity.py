@@ -8,8 +8,8 @@ import pandas as pd
 import records
 
 import raystab
-from raystab.experiments.designs import Rng, autoregressive, linear, power_and_fdp
-from raystab.streams import stream
+from raystab.base.streams import stream
+from raystab.simulate.designs import Rng, autoregressive, linear, power_and_fdp
 
 ROWS, COLUMNS, SIGNALS = 500, 100, 15
 LEVELS = (0.1, 0.2)

@@ -2,6 +2,6 @@
 
 import sys
 
-from raystab.cli import main
+from raystab.commands.app import main
 
 main(["experiment", *sys.argv[1:]])

@@ -7,13 +7,13 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from raystab import cluster
+    from raystab.api import make_knockoffs, select
+    from raystab.base.errors import InputError, RunError
     from raystab.config import Config
-    from raystab.errors import InputError, RunError
     from raystab.experiments.instability import instability
     from raystab.inference.filter import knockoff_filter
-    from raystab.inference.folder import load
-    from raystab.inference.selection import Selection
-    from raystab.local import make_knockoffs, select
+    from raystab.results.folder import load
+    from raystab.selection import Selection
     from raystab.selector import KnockoffSelector
     from raystab.study import Study
 
@@ -35,16 +35,16 @@ __all__ = [
 # Names load on first use, which keeps `raystab --help` quick and Ray out of `select`.
 _HOMES = {
     "Config": "config",
-    "InputError": "errors",
+    "InputError": "base.errors",
     "KnockoffSelector": "selector",
-    "RunError": "errors",
-    "Selection": "inference.selection",
+    "RunError": "base.errors",
+    "Selection": "selection",
     "Study": "study",
     "instability": "experiments.instability",
     "knockoff_filter": "inference.filter",
-    "load": "inference.folder",
-    "make_knockoffs": "local",
-    "select": "local",
+    "load": "results.folder",
+    "make_knockoffs": "api",
+    "select": "api",
 }
 
 

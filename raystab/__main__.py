@@ -1,3 +1,3 @@
-from raystab.cli import main
+from raystab.commands.app import main
 
 main()

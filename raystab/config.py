@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from raystab.addresses import redact
-from raystab.errors import InputError, suggest
+from raystab.base.addresses import redact
+from raystab.base.errors import InputError, suggest
 
 Auto: TypeAlias = Literal["auto"]
 Separation: TypeAlias = Literal["entropy", "mvr", "equicorrelated"]

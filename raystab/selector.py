@@ -9,8 +9,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from raystab.api import select
 from raystab.config import ConfigSource
-from raystab.local import select
 
 
 class KnockoffSelector(SelectorMixin, BaseEstimator):

@@ -9,23 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from raystab.base.errors import InputError
+from raystab.base.streams import stream, substream_seed
 from raystab.config import Config, ConfigSource, load_config
-from raystab.errors import InputError
-from raystab.inference.pool import Pool
-from raystab.inference.selection import Selection
+from raystab.hypotheses.groups import named_groups
 from raystab.knockoffs.blinding import blind
 from raystab.knockoffs.choice import Knockoffs, choose
 from raystab.knockoffs.conditioning import covariate_terms
-from raystab.knockoffs.groups import named_groups
 from raystab.knockoffs.supplied import adopt
 from raystab.learners import catalogue
+from raystab.learners.settings import Trial
 from raystab.learners.target import Target, assign_folds, prepare_target
 from raystab.learners.task import Task
-from raystab.settings import Trial
-from raystab.streams import stream, substream_seed
+from raystab.results.verdict import conclude, key
+from raystab.search.pool import Pool
+from raystab.selection import Selection
 from raystab.table.columns import Columns
 from raystab.table.dataset import as_frame, assemble
-from raystab.verdict import conclude, key
 
 
 class Study:

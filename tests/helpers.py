@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import raystab
-from raystab.cli import main
+from raystab.commands.app import main
 from raystab.learners.target import assign_folds, prepare_target
 from raystab.learners.task import Task
 from raystab.table.dataset import assemble

@@ -4,7 +4,7 @@ import pytest
 from helpers import LASSO, exits, logged_runs, table, write_table
 
 import raystab
-from raystab.addresses import redact, redact_text
+from raystab.base.addresses import redact, redact_text
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 from helpers import LASSO, SMALL_NETS, shared, table
 
 import raystab
-from raystab.experiments.designs import Design, linear, power_and_fdp
 from raystab.learners.task import Epoch
+from raystab.simulate.designs import Design, linear, power_and_fdp
 
 X, Y = table()
 

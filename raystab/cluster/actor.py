@@ -8,9 +8,9 @@ import numpy as np
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from raystab.inference.journal import Journal
-from raystab.inference.pool import Block, Pool, Record
-from raystab.settings import Trial
+from raystab.learners.settings import Trial
+from raystab.search.journal import Journal
+from raystab.search.pool import Block, Pool, Record
 
 HELD_BYTES = 2**28
 WRITERS = 8

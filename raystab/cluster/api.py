@@ -14,15 +14,15 @@ from ray import tune
 from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 from ray.tune.schedulers import ASHAScheduler
 
+from raystab.base.errors import InputError, RunError
 from raystab.cluster.environment import environment
 from raystab.cluster.searchers import WaveSearcher, planned_settings, waves
 from raystab.cluster.session import Session, cause
 from raystab.cluster.trainable import Model, check_space
-from raystab.errors import InputError, RunError
-from raystab.inference.folder import RESULT_FILES, load
-from raystab.inference.pool import Record
-from raystab.inference.selection import Selection
 from raystab.learners import catalogue
+from raystab.results.folder import RESULT_FILES, load
+from raystab.search.pool import Record
+from raystab.selection import Selection
 from raystab.study import Study
 
 Progress = Callable[[int, int], None]  # pool rows so far, and in all

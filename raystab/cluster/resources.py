@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import ray
 from ray._private.state import state
 
+from raystab.base.errors import InputError
 from raystab.config import Cluster
-from raystab.errors import InputError
-from raystab.training import device_bytes
+from raystab.search.trials import device_bytes
 
 _CPU_FAMILIES = ("sparse", "forest")
 

@@ -12,10 +12,10 @@ from typing import Any
 import ray
 from ray._private import ray_constants
 
-from raystab.addresses import redact
+from raystab.base.addresses import redact
+from raystab.base.errors import InputError
 from raystab.cluster.environment import environment
 from raystab.config import Cluster
-from raystab.errors import InputError
 
 _TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first token that it reads
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}

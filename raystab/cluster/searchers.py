@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from ray.tune.search import Searcher
 
-from raystab.inference.pool import Record
+from raystab.base.streams import substream_seed
 from raystab.learners import catalogue
-from raystab.settings import Setting, Trial
-from raystab.streams import substream_seed
+from raystab.learners.settings import Setting, Trial
+from raystab.search.pool import Record
 from raystab.study import Study
 
 Lookup = Callable[[Trial], Record | None]

@@ -13,21 +13,21 @@ import numpy as np
 import ray
 from ray import tune
 
+from raystab.base.background import background
+from raystab.base.errors import InputError, RunError
+from raystab.base.streams import stream
 from raystab.cluster.actor import pooled, start_actor
 from raystab.cluster.resources import Resources
 from raystab.cluster.runtime import connected
 from raystab.cluster.trainable import Model, Worker
-from raystab.errors import InputError, RunError
-from raystab.inference.folder import RunFolder
-from raystab.inference.journal import Status
-from raystab.inference.pool import Pool, Record
-from raystab.inference.selection import Selection
+from raystab.learners.settings import Trial
 from raystab.learners.task import Task
-from raystab.reporting.background import background
 from raystab.reporting.report import render
 from raystab.reporting.tracking import Tracker
-from raystab.settings import Trial
-from raystab.streams import stream
+from raystab.results.folder import RunFolder
+from raystab.search.journal import Status
+from raystab.search.pool import Pool, Record
+from raystab.selection import Selection
 from raystab.study import Study
 
 

@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 import ray
 
+from raystab.base.errors import InputError, RunError
 from raystab.cluster.resources import Resources
 from raystab.cluster.runtime import connected
 from raystab.config import Cluster
-from raystab.errors import InputError, RunError
 
 Key = TypeVar("Key")
 

@@ -10,13 +10,13 @@ import numpy as np
 import ray
 from ray import tune
 
+from raystab.base.errors import InputError, suggest
+from raystab.base.streams import substream_seed
 from raystab.config import Search
-from raystab.errors import InputError, suggest
 from raystab.learners import catalogue
+from raystab.learners.settings import Setting, Trial
 from raystab.learners.task import Epoch, Task, Trainer
-from raystab.settings import Setting, Trial
-from raystab.streams import substream_seed
-from raystab.training import run_trial, threads
+from raystab.search.trials import run_trial, threads
 
 # A user's model: given the blinded data and its parameters, yield (loss, importances) per epoch.
 Model = Callable[[Task, dict[str, Any]], Iterable[tuple[float, Any]]]

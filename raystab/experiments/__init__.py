@@ -1,1 +1,1 @@
-"""Simulated designs, planted signals and the papers' studies."""
+"""The papers' studies."""

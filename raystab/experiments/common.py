@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from raystab.base.streams import stream
 from raystab.config import Cluster, Config, Section, Tracking, load_config
 from raystab.knockoffs.gaussian import GaussianSampler
-from raystab.streams import stream
 
 
 class Settings(Section):

@@ -8,12 +8,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
 
+from raystab.api import select
+from raystab.base.streams import stream
 from raystab.config import Count
 from raystab.experiments import common
-from raystab.experiments.designs import DESIGNS, power_and_fdp
-from raystab.local import select
 from raystab.reporting.plots import panels
-from raystab.streams import stream
+from raystab.simulate.designs import DESIGNS, power_and_fdp
 
 RECIPES = {
     "ard": "mbuvha_ard",

@@ -11,8 +11,8 @@ import torch
 from matplotlib.figure import Figure
 from torch import nn
 
+from raystab.base.errors import InputError
 from raystab.config import Count, Importance
-from raystab.errors import InputError
 from raystab.experiments import common
 from raystab.experiments.instability import (
     SUMMARIES,

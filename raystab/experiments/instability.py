@@ -14,13 +14,13 @@ from matplotlib.figure import Figure
 from torch import nn
 from torch.nn import functional
 
+from raystab.base.errors import InputError, RunError
+from raystab.base.files import write_csv
+from raystab.base.streams import stream, substream_seed
 from raystab.config import Config, Importance
-from raystab.errors import InputError, RunError
-from raystab.files import write_csv
-from raystab.learners.attribution import attribute
+from raystab.learners.nets.attribution import attribute
 from raystab.learners.target import tamed
 from raystab.reporting.plots import panels, styled
-from raystab.streams import stream, substream_seed
 from raystab.table.columns import standardised
 from raystab.table.dataset import Dataset
 

@@ -16,13 +16,13 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from raystab.base.errors import InputError, suggest
+from raystab.base.files import write_csv, write_text
 from raystab.config import Config, read_yaml
-from raystab.errors import InputError, suggest
 from raystab.experiments.common import Settings
-from raystab.files import write_csv, write_text
-from raystab.inference.folder import RunFolder
 from raystab.reporting.plots import styled
 from raystab.reporting.tracking import Tracker
+from raystab.results.folder import RunFolder
 
 NAMES = ("images", "simulation", "tables", "cubic", "wind")
 
@@ -103,7 +103,7 @@ class Experiment:
 
 
 def _unit(run: Callable[..., list[dict]], *arguments: Any) -> list[dict]:
-    from raystab.training import threads
+    from raystab.search.trials import threads
 
     with threads(1):
         return run(*arguments)

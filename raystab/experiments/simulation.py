@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from raystab.api import search_here, select
+from raystab.base.streams import stream
 from raystab.config import Count
 from raystab.experiments import common
-from raystab.experiments.designs import factor_design, mean_jaccard, power_and_fdp
-from raystab.inference.ensembles import RULES
 from raystab.inference.filter import knockoff_filter
-from raystab.inference.pool import Pool
 from raystab.knockoffs.blinding import unblind
-from raystab.local import search_here, select
 from raystab.reporting.plots import panels
-from raystab.streams import stream
+from raystab.results.verdict import key
+from raystab.search.ensembles import RULES
+from raystab.search.pool import Pool
+from raystab.simulate.designs import factor_design, mean_jaccard, power_and_fdp
 from raystab.study import Study
-from raystab.verdict import key
 
 HINDSIGHT_ROWS = 300
 

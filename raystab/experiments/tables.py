@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import pandas as pd
 from matplotlib.figure import Figure
 
+from raystab.api import select
 from raystab.config import Count, Data
 from raystab.experiments import common
-from raystab.local import select
 from raystab.reporting.plots import panels
-from raystab.table.read import read_table
+from raystab.table.formats.read import read_table
 
 RECIPES = {
     "breast_cancer": "gyawali_breast_cancer",

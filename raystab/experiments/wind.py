@@ -13,12 +13,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.neural_network import MLPRegressor
 
+from raystab.api import select
 from raystab.config import Count, Data
 from raystab.experiments import common
 from raystab.experiments.cubic import RECIPES
-from raystab.local import select
 from raystab.reporting.plots import panels
-from raystab.table.read import read_table
+from raystab.table.formats.read import read_table
 
 LEVELS = (0.2, 0.25, 0.3, 0.4, 0.5)
 

@@ -1,1 +1,1 @@
-"""From pooled importances to a selection."""
+"""From unblinded scores to a list: arrays in, arrays out."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from raystab.errors import InputError
+from raystab.base.errors import InputError
 
 FLOOR = 0.5
 

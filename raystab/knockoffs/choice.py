@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from raystab import config
-from raystab.errors import InputError
+from raystab.base.errors import InputError
+from raystab.base.streams import stream
+from raystab.hypotheses.groups import LARGEST_JOIN, inseparable, joined
 from raystab.knockoffs.blocks import Layout, lay_out
 from raystab.knockoffs.conditioning import covariate_basis, residual
 from raystab.knockoffs.diagnostics import FLAGGED_SHARE, Diagnostics, diagnose
-from raystab.knockoffs.groups import LARGEST_JOIN, inseparable, joined
 from raystab.knockoffs.margins import look_gaussian, normal_scores
 from raystab.knockoffs.models import Draw, Modeller
 from raystab.knockoffs.separation import members
-from raystab.streams import stream
 from raystab.table.columns import Columns
 
 # From fine to coarse: the correlation that joins features, and the least variance of their own.

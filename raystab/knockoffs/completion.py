@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from raystab.base.truncated import truncated_normal
 from raystab.knockoffs.blocks import Layout
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import Estimator
 from raystab.knockoffs.margins import Latents
 from raystab.knockoffs.separation import invert, members
-from raystab.truncated import truncated_normal
 
 _CHUNK = 32
 

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from scipy import linalg
 
-from raystab.errors import InputError
+from raystab.base.errors import InputError
 from raystab.table.columns import Columns, standardised
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from raystab.errors import InputError
+from raystab.base.errors import InputError
 from raystab.table.columns import Columns, standardised
 
 

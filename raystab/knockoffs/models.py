@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from raystab.base.errors import InputError
+from raystab.base.streams import stream
 from raystab.config import Model, Separation
-from raystab.errors import InputError
 from raystab.knockoffs import sequential
 from raystab.knockoffs.blocks import Layout
 from raystab.knockoffs.completion import complete
@@ -17,7 +18,6 @@ from raystab.knockoffs.factor import AutoencoderSampler, FactorSampler
 from raystab.knockoffs.gaussian import GaussianSampler
 from raystab.knockoffs.margins import LinearMargins, RankMargins, normal_scores
 from raystab.knockoffs.separation import members
-from raystab.streams import stream
 from raystab.table.columns import Columns, standardised
 
 Draw = Callable[[np.random.Generator], np.ndarray]  # gives (copies, n, p), on the scale of X

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from raystab.errors import InputError
+from raystab.base.errors import InputError
 from raystab.knockoffs.choice import Knockoffs
 from raystab.knockoffs.diagnostics import diagnose
 from raystab.table.columns import Columns

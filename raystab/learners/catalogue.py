@@ -8,11 +8,16 @@ from typing import Any
 import numpy as np
 
 from raystab.config import Search
+from raystab.learners.settings import Setting, Trial
 from raystab.learners.task import Epoch, Task, Trainer
-from raystab.settings import Setting, Trial
 
 NETS = ("deeplink", "mlp")
 LAMBDA_RANGE = (1e-4, 0.05)
+_HOMES = dict.fromkeys(NETS, "nets.deeplink") | {
+    "ard": "nets.ard",
+    "net": "nets.net",
+    "sparse": "sparse.chain",
+}
 _CACHE_BYTES = 20 * 2**20
 
 
@@ -98,6 +103,6 @@ def epochs(family: str, search: Search) -> int:
 
 def train(task: Task, settings: Sequence[Setting], search: Search, device: str) -> Iterator[Epoch]:
     family = settings[0].family
-    module = import_module(f"raystab.learners.{'deeplink' if family in NETS else family}")
+    module = import_module(f"raystab.learners.{_HOMES.get(family, family)}")
     trainer: Trainer = module.train
     return trainer(task, settings, search, device)

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
+from raystab.base.streams import stream
 from raystab.config import Search
+from raystab.learners.settings import Setting
 from raystab.learners.target import martingale_residuals
 from raystab.learners.task import Epoch, Task
-from raystab.settings import Setting
-from raystab.streams import stream
 
 EPOCHS, TREES = 10, 20
 SCORED_ROWS = 1000

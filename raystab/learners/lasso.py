@@ -11,8 +11,8 @@ from torch import Tensor
 
 from raystab.config import OutcomeKind, Search
 from raystab.learners.losses import loss, shares, slope
+from raystab.learners.settings import Setting
 from raystab.learners.task import Epoch, Task
-from raystab.settings import Setting
 
 MAX_ROUNDS, MAX_STEPS, TOLERANCE = 12, 300, 2e-3
 _CURVATURE = {"continuous": 2.0, "binary": 0.25, "multiclass": 0.5, "survival": 1.0}

@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from raystab.config import Search
+from raystab.learners.settings import Setting
 from raystab.learners.target import Target
-from raystab.settings import Setting
 
 
 @dataclass(frozen=True)

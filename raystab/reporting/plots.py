@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from raystab.errors import printable
-from raystab.inference.ensembles import RULES
-from raystab.inference.selection import Selection
+from raystab.base.errors import printable
 from raystab.reporting.wording import hypotheses
+from raystab.search.ensembles import RULES
+from raystab.selection import Selection
 
 BLUE, GREY, ORANGE = "#1f5fa8", "#9aa3ad", "#d9730d"
 SHAPES = 12

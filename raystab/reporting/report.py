@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from jinja2 import Environment, StrictUndefined
 
-from raystab.inference.selection import Selection
 from raystab.knockoffs.diagnostics import FLAGGED_SHARE
 from raystab.reporting import wording
+from raystab.selection import Selection
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

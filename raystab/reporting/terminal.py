@@ -10,14 +10,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from raystab.errors import printable
-from raystab.inference.selection import Selection
+from raystab.base.errors import printable
 from raystab.reporting.wording import (
     direction_note,
     headline,
     hypotheses,
     knockoff_note,
 )
+from raystab.selection import Selection
 from raystab.table.columns import Columns
 
 SHOWN = 25

@@ -20,12 +20,12 @@ from typing import Any
 
 from filelock import FileLock
 
-from raystab.addresses import redact, redact_text
+from raystab.base.addresses import redact, redact_text
+from raystab.base.background import background
 from raystab.config import Config, Tracking
-from raystab.inference.folder import RESULT_FILES, RunFolder
-from raystab.inference.pool import Record
-from raystab.inference.selection import Selection
-from raystab.reporting.background import background
+from raystab.results.folder import RESULT_FILES, RunFolder
+from raystab.search.pool import Record
+from raystab.selection import Selection
 
 CURVE_POINTS = 100
 _SQLITE = "sqlite:///"

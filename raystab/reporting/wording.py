@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from raystab.errors import printable
-from raystab.inference.selection import Selection
+from raystab.base.errors import printable
+from raystab.selection import Selection
 
 _LEARNERS = {
     "auto": "Bayesian sparse models (lines, curves and pairwise products) and sparse neural nets",

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from raystab.errors import InputError
+from raystab.base.errors import InputError
 
 GAPS = ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", ".", "?"]
 # In a column of labels these may be levels ("None", "-"), so they are gaps only among numbers.

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from raystab.errors import InputError
+from raystab.base.errors import InputError
 from raystab.table import cells, limits
 
 Kind: TypeAlias = Literal["continuous", "zero-heavy", "ordinal", "binary", "categorical"]

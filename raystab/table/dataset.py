@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from raystab.addresses import redact
+from raystab.base.addresses import redact
+from raystab.base.errors import InputError, suggest
 from raystab.config import Config, Data
-from raystab.errors import InputError, suggest
 from raystab.table import cells, limits
 from raystab.table.columns import Columns, type_columns
+from raystab.table.formats.read import read_table
 from raystab.table.outcome import Outcome, present_rows, type_outcome
-from raystab.table.read import read_table
 
 
 @dataclass(frozen=True)

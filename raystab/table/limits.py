@@ -1,6 +1,6 @@
 """The largest tables that raystab takes."""
 
-from raystab.errors import InputError
+from raystab.base.errors import InputError
 
 MIN_ROWS = 10
 MAX_ROWS = 1_000_000

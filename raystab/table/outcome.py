@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from raystab.base.errors import InputError
 from raystab.config import OutcomeKind
-from raystab.errors import InputError
 from raystab.table import cells, limits
 
 _EVENT_WORDS = {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raystab.streams import stream
+from raystab.base.streams import stream
 
 
 @dataclass(frozen=True)

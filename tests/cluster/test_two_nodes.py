@@ -15,8 +15,8 @@ from ray.cluster_utils import Cluster
 import raystab
 from raystab.cluster import session
 from raystab.cluster.actor import HELD_BYTES, start_actor
-from raystab.inference.pool import Block
-from raystab.settings import Setting, Trial
+from raystab.learners.settings import Setting, Trial
+from raystab.search.pool import Block
 
 X, Y = table()
 LONG = SMALL_NETS | {"lambdas": 6, "epochs": 800, "pack": 1}

@@ -7,7 +7,7 @@ import pytest
 from helpers import LASSO, ROOT, command, table
 
 import raystab
-from raystab.inference.folder import RunFolder
+from raystab.results.folder import RunFolder
 
 
 def test_a_saved_result_loads_whole_and_is_never_overwritten():

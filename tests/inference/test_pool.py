@@ -3,12 +3,12 @@ import pytest
 from helpers import SMALL_NETS, table
 
 import raystab
-from raystab.inference.ensembles import RULES, ensemble, leverages
-from raystab.inference.journal import Journal
-from raystab.inference.pool import Block, Pool
-from raystab.local import search_here
-from raystab.settings import Setting, Trial
-from raystab.verdict import resized
+from raystab.api import search_here
+from raystab.learners.settings import Setting, Trial
+from raystab.results.verdict import resized
+from raystab.search.ensembles import RULES, ensemble, leverages
+from raystab.search.journal import Journal
+from raystab.search.pool import Block, Pool
 
 
 def block(seed, first=0, epochs=5, p=4):

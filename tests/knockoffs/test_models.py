@@ -4,11 +4,11 @@ import pytest
 from helpers import LASSO, table
 
 import raystab
-from raystab.check import Check
-from raystab.experiments.designs import autoregressive, three_factors
+from raystab.commands.check import Check
 from raystab.knockoffs import choice
 from raystab.knockoffs.blinding import blind, draw_key, unblind
 from raystab.knockoffs.diagnostics import diagnose
+from raystab.simulate.designs import autoregressive, three_factors
 
 
 def mixed(n=1500):

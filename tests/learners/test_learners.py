@@ -6,9 +6,10 @@ from sklearn.linear_model import Lasso
 
 import raystab
 from raystab.config import Search
-from raystab.experiments.designs import power_and_fdp, simulate
-from raystab.learners import ard, catalogue
-from raystab.settings import Setting
+from raystab.learners import catalogue
+from raystab.learners.nets import ard
+from raystab.learners.settings import Setting
+from raystab.simulate.designs import power_and_fdp, simulate
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -6,12 +6,12 @@ from torch.nn import functional
 
 from raystab.config import Search
 from raystab.learners import catalogue
-from raystab.learners.attribution import attribute_stack
-from raystab.learners.fused import elements
-from raystab.learners.fused.stack import FusedStack
 from raystab.learners.losses import loss
-from raystab.learners.module import Member
-from raystab.learners.stack import Batches, Inputs, Stack
+from raystab.learners.nets.attribution import attribute_stack
+from raystab.learners.nets.fused import elements
+from raystab.learners.nets.fused.stack import FusedStack
+from raystab.learners.nets.module import Member
+from raystab.learners.nets.stack import Batches, Inputs, Stack
 
 
 def plain_loss(kind, out, y):

@@ -1,0 +1,1 @@
+"""Errors, random streams, atomic files and other plumbing."""

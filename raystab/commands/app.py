@@ -1,0 +1,264 @@
+"""The command line. Heavy imports wait inside the commands, so that `--help` is instant."""
+
+import atexit
+import gc
+import io
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from raystab.base.errors import InputError, RunError, printable
+
+if TYPE_CHECKING:
+    from raystab.config import Config
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    help="""Which columns of a table matter for an outcome, at a controlled false discovery rate?
+
+    \b
+    Examples:
+      raystab demo
+      raystab run cohort.csv --target diagnosis --covariates age,sex --out runs/first
+      raystab check cohort.csv --target diagnosis
+      raystab show runs/first
+    """,
+)
+
+Table = Annotated[str | None, Argument(help="CSV, TSV, Excel or Parquet; a path or a bucket URI.")]
+Target = Annotated[str | None, Option(metavar="COL", help="The outcome, or the time for survival.")]
+Event = Annotated[
+    str | None, Option(metavar="COL", help="For survival: 1 for an event, 0 if censored.")
+]
+Covariates = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Always in the model, never tested.")
+]
+Ignore = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")]
+OutcomeFile = Annotated[
+    str | None, Option(metavar="FILE", help="A second table that holds the outcome.")
+]
+Id = Annotated[
+    str | None, Option("--id", metavar="COL", help="The column that joins the two tables.")
+]
+Fdr = Annotated[
+    float | None, Option(metavar="Q", help="The target false discovery rate. [default: 0.1]")
+]
+Seed = Annotated[
+    int | None, Option(metavar="N", help="The same seed gives the same result. [default: 0]")
+]
+ConfigFile = Annotated[
+    str | None, Option("--config", metavar="FILE", help="YAML, or a ready configuration's name.")
+]
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key; may be repeated.")
+]
+Out = Annotated[str, Option(metavar="DIR", help="A new folder, or the folder of a run to resume.")]
+Folder = Annotated[Path, Argument(help="The --out of a run.")]
+RESUME = " Finished work is kept, and the same command resumes."
+_SEVERAL = {"allow_extra_args": True}  # so that `--set a=1 b=2` works
+
+
+def _configured(context: typer.Context) -> "Config":
+    """The file, then --set, then the named options."""
+    import csv
+
+    from raystab.config import load_config, parse_assignments
+
+    given: dict[str, Any] = dict(context.params)
+    words = [*(given["changes"] or []), *context.args]
+    if (
+        "=" in (given["table"] or "")
+        and words
+        and not Path(given["table"]).exists()
+        and "://" not in given["table"]
+    ):
+        words.append(given.pop("table"))
+    changes = parse_assignments(words)
+    for name in ("covariates", "ignore"):
+        given[name] = [
+            c.strip() for row in csv.reader(given.get(name) or []) for c in row if c.strip()
+        ] or None
+    keys = {name: f"data.{name}" for name in ("target", "event", "covariates", "ignore", "id")}
+    keys |= {
+        "table": "data.path",
+        "outcome_file": "data.outcome_path",
+        "fdr": "fdr",
+        "seed": "seed",
+    }
+    changes |= {key: given[name] for name, key in keys.items() if given.get(name) is not None}
+    return load_config(given["config"]).updated(changes)
+
+
+@app.command(context_settings=_SEVERAL)
+def run(
+    context: typer.Context,
+    out: Out,
+    table: Table = None,
+    target: Target = None,
+    event: Event = None,
+    covariates: Covariates = None,
+    ignore: Ignore = None,
+    outcome_file: OutcomeFile = None,
+    id: Id = None,
+    fdr: Fdr = None,
+    seed: Seed = None,
+    config: ConfigFile = None,
+    changes: Changes = None,
+) -> None:
+    """Select features; write selection.csv and report.html; log to MLflow.
+
+    \b
+    Examples:
+      raystab run cohort.xlsx --target diagnosis --covariates age,sex --out runs/a
+      raystab run trial.csv --target time --event died --fdr 0.2 --out runs/b
+      raystab run genes.csv.gz --outcome-file traits.csv --id mouse --target bmi --out runs/c
+      raystab run cohort.csv --target y --config deeplink --set search.epochs=50 --out runs/d
+    """
+    configured = _configured(context)
+    from raystab.commands import job
+
+    try:
+        job.run(configured, out)
+    except KeyboardInterrupt:
+        print(f"raystab: Interrupted.{RESUME}", file=sys.stderr)
+        raise
+
+
+@app.command()
+def demo(out: Out = "runs/demo") -> None:
+    """Run on the breast cancer table that scikit-learn ships."""
+    from raystab.commands import job
+    from raystab.config import load_config
+
+    job.run(load_config("demo"), out)
+
+
+@app.command(context_settings=_SEVERAL)
+def check(
+    context: typer.Context,
+    table: Table = None,
+    target: Target = None,
+    event: Event = None,
+    covariates: Covariates = None,
+    ignore: Ignore = None,
+    outcome_file: OutcomeFile = None,
+    id: Id = None,
+    fdr: Fdr = None,
+    seed: Seed = None,
+    config: ConfigFile = None,
+    changes: Changes = None,
+    replicates: Annotated[
+        int, Option(min=0, metavar="N", help="Of planted signals; 0 skips them.")
+    ] = 20,
+) -> None:
+    """Can this table get trustworthy knockoffs? Exits with 1 if not.
+
+    The outcome's values are not used, so checking first leaves the guarantee whole.
+
+    \b
+    Example:
+      raystab check cohort.csv --target diagnosis --covariates age,sex
+    """
+    configured = _configured(context)
+    from raystab.commands import job
+
+    raise typer.Exit(0 if job.check(configured, replicates) else 1)
+
+
+@app.command()
+def show(
+    folder: Folder,
+    fdr: Annotated[float | None, Option(metavar="Q", help="Explore another target.")] = None,
+    ensemble: Annotated[
+        str | None, Option(metavar="RULE", help="Explore best, average, top_m or leverage.")
+    ] = None,
+    size: Annotated[int | None, Option(metavar="M", help="Explore another size of top_m.")] = None,
+    everything: Annotated[bool, Option("--all", help="List every feature.")] = False,
+) -> None:
+    """Print a stored result, or the progress of a running search.
+
+    \b
+    Example:
+      raystab show runs/first --fdr 0.2 --ensemble leverage
+    """
+    from raystab.commands import job
+
+    job.show(folder, fdr, ensemble, size, everything)
+
+
+@app.command()
+def log(
+    folder: Folder,
+    uri: Annotated[str | None, Option(help="Where to, if not where the run tried.")] = None,
+) -> None:
+    """Log a stored run to MLflow. Repeating this adds nothing."""
+    from raystab.commands import job
+
+    raise typer.Exit(0 if job.log(folder, uri) else 1)
+
+
+@app.command(context_settings=_SEVERAL)
+def instability(
+    context: typer.Context,
+    out: Annotated[str, Option(metavar="DIR", help="A new folder.")],
+    table: Table = None,
+    target: Target = None,
+    ignore: Ignore = None,
+    seed: Seed = None,
+    config: ConfigFile = None,
+    changes: Changes = None,
+    seeds: Annotated[int, Option(min=2, metavar="N", help="How many nets to train.")] = 5,
+) -> None:
+    """How much do a plain net's attributions change with its seed, and does averaging help?
+
+    \b
+    Example:
+      raystab instability cohort.csv --target y --set search.importance=deeplift --out runs/i
+    """
+    configured = _configured(context)
+    from raystab.commands import job
+
+    job.instability(configured, seeds, out)
+
+
+@app.command(context_settings=_SEVERAL)
+def experiment(
+    context: typer.Context,
+    name: Annotated[str, Argument(help="images, simulation, tables, cubic or wind.")],
+    out: Out,
+    size: Annotated[str, Option(help="reduced, for two cores, or paper.")] = "reduced",
+    data: Annotated[Path | None, Option(metavar="DIR", help="Holds the data sets.")] = None,
+    config: Annotated[str | None, Option(metavar="FILE", help="In place of the ready one.")] = None,
+    changes: Changes = None,
+) -> None:
+    """Reproduce an experiment of the two papers, on Ray.
+
+    \b
+    Example:
+      raystab experiment cubic --set replicates=5 --out runs/cubic
+    """
+    from raystab.commands import job
+
+    job.experiment(name, size, config, [*(changes or []), *context.args], data, out)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits with 2 for bad input, 1 for a failed run and 130 after Ctrl-C."""
+    # The libraries are a million objects, which the collector would walk for seconds.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal lacks
+    try:
+        app(arguments, prog_name="raystab")
+    except (InputError, RunError, OSError) as error:
+        resume = "" if isinstance(error, InputError) else RESUME
+        text = "\n".join(map(printable, str(error).split("\n")))
+        print(f"raystab: {text}{resume}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

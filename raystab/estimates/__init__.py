@@ -1,0 +1,1 @@
+"""Descriptions of the effects, made after the selection."""

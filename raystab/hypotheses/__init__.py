@@ -1,0 +1,1 @@
+"""What is tested: features, alone or in groups. Fixed without the key."""

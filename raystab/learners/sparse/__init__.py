@@ -1,0 +1,1 @@
+"""The sparse Bayesian model of `learner: auto`."""

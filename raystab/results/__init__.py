@@ -1,0 +1,1 @@
+"""A result's records, and the run folder that stores them."""

@@ -1,0 +1,1 @@
+"""Trials, the pool that they fill, and its ensembles. All of it is blind."""

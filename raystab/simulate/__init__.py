@@ -1,0 +1,1 @@
+"""Simulated designs and planted signals."""
