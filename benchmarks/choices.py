@@ -12,33 +12,20 @@ from unittest.mock import patch
 import records
 
 import raystab
-from raystab.learners import catalogue
 from raystab.simulate.designs import power_and_fdp, simulate
 
-grid = catalogue.grid
-LINEAR = ("weak", "logistic", "few")
+AUTO, SPARSE = "raystab.learners.catalogue.AUTO", "raystab.learners.sparse."
+POOLING = "raystab.inference.pooling."
 VARIANTS = {
-    "default": ({}, None, (*LINEAR, "mixed", "triples", "ridge")),
-    "1 copy": ({"knockoffs": {"copies": 1}}, None, LINEAR),
-    "10 copies": ({"knockoffs": {"copies": 10}}, None, LINEAR[:1]),
-    "3 draws": ({"knockoffs": {"draws": 3}}, None, LINEAR[:1]),
-    "no nets": ({}, ("raystab.learners.catalogue.grid", lambda s: grid(s)[:2]), ("ridge",)),
-    "no sparse models": (
-        {},
-        ("raystab.learners.catalogue.grid", lambda s: grid(s)[2:]),
-        ("weak", "mixed"),
-    ),
-    "no products": (
-        {},
-        ("raystab.learners.sparse.chain.promising_pairs", lambda *_: []),
-        ("mixed",),
-    ),
-    "no spread model": (
-        {},
-        ("raystab.learners.sparse.chain.Chain._spread_chances", lambda *_: 0),
-        ("triples",),
-    ),
-    "no floor": ({}, ("raystab.inference.filter.FLOOR", 0), ("weak", "mixed")),
+    "default": ({}, None, ("weak", "mixed", "triples", "two_sums")),
+    "12 draws": ({"knockoffs": {"draws": 12}}, None, ("weak",)),
+    "12 draws by e-values": ({"knockoffs": {"draws": 12, "combine": "evalues"}}, None, ("weak",)),
+    "every win of a copy counts": ({}, (POOLING + "CLEAR_LEAD", float("inf")), ("weak",)),
+    "no floor": ({}, (POOLING + "FLOOR", 0), ("weak", "mixed")),
+    "no nets": ({}, (AUTO, ("sparse",)), ("two_sums",)),
+    "no sparse models": ({}, (AUTO, ("net",)), ("weak", "mixed")),
+    "no products": ({}, (SPARSE + "training.PROPOSALS", 0), ("mixed",)),
+    "no spread model": ({}, (SPARSE + "training._spread_chances", lambda *_: 0), ("triples",)),
 }
 
 
@@ -48,8 +35,7 @@ def run(variant: str, design: str, replicate: int) -> dict:
     with patch(*change) if change else nullcontext():
         result = raystab.select(sample.x, sample.y, config=config, seed=replicate)
         power, fdp = power_and_fdp(result.filtered().selected[result.groups], sample.signals)
-        best = power_and_fdp(result.filtered("best").selected[result.groups], sample.signals)[0]
-    return {"power": power, "fdp": fdp, "power of the best row": best}
+    return {"power": power, "fdp": fdp}
 
 
 if __name__ == "__main__":

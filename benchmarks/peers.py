@@ -1,4 +1,4 @@
-"""The peers, each called the way that is fair to it. Each returns one W per feature."""
+"""The peers, each called the way that is fair to it."""
 
 import warnings
 
@@ -35,6 +35,15 @@ def hidimstat_statistic(x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
     with warnings.catch_warnings(action="ignore"):
         selector.fit_importance(x, unit_variance(y))
     return np.ravel(selector.importances_)
+
+
+def ipss_q_values(x: np.ndarray, y: np.ndarray, selector: str) -> np.ndarray:
+    """With gradient boosting (`gb`), its default, or the lasso (`l1`)."""
+    from ipss import ipss
+
+    with warnings.catch_warnings(action="ignore"):
+        found = ipss(unit_variance(x), y, selector=selector)["q_values"]
+    return np.array([found[j] for j in range(x.shape[1])])
 
 
 def as_scores(w: np.ndarray) -> np.ndarray:

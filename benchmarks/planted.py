@@ -14,27 +14,30 @@ from real_tables import TABLES
 
 import raystab
 from raystab.commands.check import Check
-from raystab.simulate.designs import power_and_fdp
-from raystab.simulate.planting import by_group
+from raystab.hypotheses.groups import Hypotheses
 
-LEVELS = (0.1, 0.2)
+
+def ours(check: Check, replicate: int) -> dict:
+    variant, y, signals = check.planted(replicate)
+    result = check.search(y, replicate)
+    return {"signals": variant} | records.scored(lambda q: result.filtered(fdr=q).selected, signals)
 
 
 def knockpy(check: Check, replicate: int) -> dict:
     variant, y, signals = check.planted(replicate)
-    x, owner = check.features.encoded()
+    x, owner = check.modelled.features.encoded()
     keep = (np.bincount(owner)[owner] == 1) | (np.diff(owner, prepend=-1) == 0)  # drop a level
     np.random.seed(replicate)
-    scores, groups = peers.as_scores(peers.knockpy_statistic(x[:, keep], y)), check.knockoffs.groups
-    row: dict = {"signals": variant}
-    for q in LEVELS:
-        found = by_group(raystab.knockoff_filter(scores, q).selected, groups[owner[keep]])
-        row[f"power_{q}"], row[f"fdp_{q}"] = power_and_fdp(found, by_group(signals, groups))
-    return row
+    scores = peers.as_scores(peers.knockpy_statistic(x[:, keep], y))
+    columns = Hypotheses(check.modelled.hypotheses.groups[owner[keep]])
+    row = records.scored(
+        lambda q: columns.any(raystab.knockoff_filter(scores, q).selected), signals
+    )
+    return {"signals": variant} | row
 
 
 if __name__ == "__main__":
-    methods = {"raystab": partial(Check.replicate, levels=LEVELS), "knockpy": knockpy}
+    methods = {"raystab": ours, "knockpy": knockpy}
     counts = {method: int(count) for method, count in (a.split("=") for a in sys.argv[1:])}
     checks = {name: Check.of(read(), raystab.Config()) for name, read in TABLES.items()}
     for replicate in range(max(counts.values())):

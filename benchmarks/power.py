@@ -5,6 +5,7 @@ A method is `shared:NAME`, run on the same single knockoffs from the true covari
 """
 
 import sys
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,31 +15,30 @@ import records
 import raystab
 from raystab.experiments.common import exact_copy
 from raystab.inference.filter import knockoff_filter
-from raystab.simulate.designs import DESIGNS, Sample, power_and_fdp, simulate
-
-LEVELS = (0.05, 0.1, 0.2)
+from raystab.simulate.designs import DESIGNS, Sample, simulate
 
 
-def selections(method: str, sample: Sample, replicate: int) -> list[np.ndarray]:
+def selector(method: str, sample: Sample, replicate: int) -> Callable[[float], np.ndarray]:
     source, name = method.split(":")
     copy = exact_copy(sample.x, sample.covariance, replicate) if source == "shared" else None
-    if name == "raystab":
-        result = raystab.select(sample.x, sample.y, knockoffs=copy, seed=replicate)
-        return [result.explore(fdr=q).table["selected"].to_numpy() for q in LEVELS]
-    np.random.seed(replicate)  # knockpy draws from the global state
+    if name in ("raystab", "exact"):
+        config = "exact" if name == "exact" else None
+        result = raystab.select(sample.x, sample.y, knockoffs=copy, config=config, seed=replicate)
+        return lambda q: result.filtered(fdr=q).selected[result.groups]
+    np.random.seed(replicate)  # knockpy and ipss draw from the global state
+    if name.startswith("ipss"):
+        q_values = peers.ipss_q_values(sample.x, sample.y, name.removeprefix("ipss_"))
+        return lambda q: q_values <= q
     if name == "hidimstat":
         w = peers.hidimstat_statistic(sample.x, sample.y, replicate)
     else:
         w = peers.knockpy_statistic(sample.x, sample.y, name, copy)
-    return [knockoff_filter(peers.as_scores(w), q).selected for q in LEVELS]
+    return lambda q: knockoff_filter(peers.as_scores(w), q).selected
 
 
 def run(method: str, design: str, replicate: int) -> dict:
     sample = simulate(design, replicate)
-    row = {}
-    for q, selected in zip(LEVELS, selections(method, sample, replicate), strict=True):
-        row[f"power_{q}"], row[f"fdp_{q}"] = power_and_fdp(selected, sample.signals)
-    return row
+    return records.scored(selector(method, sample, replicate), sample.signals)
 
 
 if __name__ == "__main__":

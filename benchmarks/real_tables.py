@@ -1,5 +1,6 @@
 """The real tables on which signals are planted."""
 
+import h5py
 import numpy as np
 import pandas as pd
 from records import DATA
@@ -21,6 +22,11 @@ def hiv_mutations() -> pd.DataFrame:
     return pd.read_csv(DATA / "hiv_pi/PI_mutations.csv.gz", index_col=0)
 
 
+def pbmc() -> pd.DataFrame:
+    with h5py.File(DATA / "pbmc/pbmc68k_reduced.h5ad") as file:
+        return pd.DataFrame(file["X"][150:300, 300:600])
+
+
 TABLES = {
     "hiv_pi": lambda: hiv_mutations().loc[:, lambda x: x.sum() >= 3],
     "alzheimer_csf": lambda: pd.read_csv(DATA / "alzheimer_csf/alzheimer_csf.csv").iloc[:, 1:],
@@ -31,4 +37,6 @@ TABLES = {
     ),
     "riboflavin": lambda: pd.read_csv(DATA / "riboflavin/riboflavin.csv.gz").iloc[:, 2:302],
     "abundances": abundances,
+    "khan": lambda: pd.read_csv(DATA / "khan/Khan_xtrain.csv.gz").iloc[:, 300:600],
+    "pbmc": pbmc,
 }

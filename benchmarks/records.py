@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from filelock import FileLock
 
+from raystab.simulate.designs import power_and_fdp
+
 RESULTS = Path(__file__).parent / "results"
 DATA = Path(__file__).parents[2] / "shared" / "data"
+LEVELS = (0.05, 0.1, 0.2)
 
 
 def read(name: str) -> pd.DataFrame:
@@ -22,6 +26,14 @@ def measure(name: str, key: dict, work: Callable[[], dict]) -> None:
     row = pd.DataFrame([key | work()]).round(4)
     with FileLock(RESULTS / ".lock"):
         row.to_csv(path, mode="a", header=not path.exists(), index=False)
+
+
+def scored(select: Callable[[float], np.ndarray], signals: np.ndarray) -> dict:
+    """Power and FDP of what `select` gives at each level."""
+    row = {}
+    for q in LEVELS:
+        row[f"power_{q}"], row[f"fdp_{q}"] = power_and_fdp(select(q), signals)
+    return row
 
 
 def with_error(values: pd.Series, digits: int = 2) -> str:

@@ -1,42 +1,49 @@
-"""Agreement between runs at q = 0.2: `python benchmarks/stability.py REPLICATES [FIRST]`.
+"""Agreement between whole runs: `python benchmarks/stability.py REPLICATES`.
 
-`training` keeps the knockoffs and changes the training seed. `whole` changes everything.
+A replicate is four seeds: on a new data set of a design, or on `alzheimer_csf` as it is.
 """
 
 import sys
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import peers
 import records
 
 import raystab
-from raystab.search.ensembles import RULES
 from raystab.simulate.designs import mean_jaccard, simulate
 
-DESIGNS, RUNS, FDR = ("weak", "additive", "mixed"), 4, 0.2
+CASES, RUNS, LEVELS = ("weak", "mixed", "alzheimer_csf"), 4, (0.1, 0.2)
 
 
-def run(design: str, replicate: int) -> dict:
-    sample = simulate(design, replicate)
-    select = partial(raystab.select, sample.x, sample.y, fdr=FDR)
-    whole = [select(seed=seed) for seed in range(RUNS)]
-    training = [whole[0], *(select(config={"search": {"seed": s}}) for s in range(1, RUNS))]
-    row = {}
-    for scope, results in (("training", training), ("whole", whole)):
-        for rule in RULES:
-            chosen = [set(result.explore(ensemble=rule).selected) for result in results]
-            row[f"{scope} {rule}"] = mean_jaccard(chosen)
-    lasso = []
-    for seed in range(RUNS):
-        np.random.seed(seed)
-        scores = peers.as_scores(peers.knockpy_statistic(sample.x, sample.y))
-        lasso.append(set(np.flatnonzero(raystab.knockoff_filter(scores, FDR).selected)))
-    return row | {"whole knockpy": mean_jaccard(lasso)}
+def lists(method: str, x: pd.DataFrame, y: np.ndarray, seed: int) -> Callable[[float], set]:
+    if method != "knockpy":
+        result = raystab.select(x, y, config=method, seed=seed)
+        return lambda q: set(result.explore(fdr=q).selected)
+    np.random.seed(seed)
+    scores = peers.as_scores(
+        peers.knockpy_statistic(pd.get_dummies(x, drop_first=True).to_numpy(float), y)
+    )
+    return lambda q: set(np.flatnonzero(raystab.knockoff_filter(scores, q).selected))
+
+
+def run(case: str, method: str, replicate: int) -> dict:
+    if case == "alzheimer_csf":
+        x = pd.read_csv(records.DATA / "alzheimer_csf/alzheimer_csf.csv")
+        y = (x.pop("diagnosis") == "Impaired").to_numpy(float)
+    else:
+        sample = simulate(case, replicate)
+        x, y = pd.DataFrame(sample.x), sample.y
+    runs = [lists(method, x, y, RUNS * replicate + k) for k in range(RUNS)]
+    row = {f"Jaccard, q = {q}": mean_jaccard([found(q) for found in runs]) for q in LEVELS}
+    return row | {"empty, q = 0.1": np.mean([not found(0.1) for found in runs])}
 
 
 if __name__ == "__main__":
-    for replicate in range(int(sys.argv[2]) if sys.argv[2:] else 0, int(sys.argv[1])):
-        for design in DESIGNS:
-            key = {"design": design, "replicate": replicate}
-            records.measure("stability", key, partial(run, design, replicate))
+    for replicate in range(int(sys.argv[1])):
+        for case in CASES:
+            for method in ("default", "exact", "knockpy"):
+                key = {"case": case, "method": method, "replicate": replicate}
+                records.measure("stability", key, partial(run, case, method, replicate))

@@ -9,10 +9,9 @@ import records
 
 import raystab
 from raystab.base.streams import stream
-from raystab.simulate.designs import Rng, autoregressive, linear, power_and_fdp
+from raystab.simulate.designs import Rng, autoregressive, linear
 
 ROWS, COLUMNS, SIGNALS = 500, 100, 15
-LEVELS = (0.1, 0.2)
 
 
 def multiclass(x: np.ndarray, z: np.ndarray, rng: Rng) -> dict:
@@ -64,11 +63,7 @@ def run(case: str, replicate: int) -> dict:
     rng = stream(replicate, "validity", case)
     x, signals = autoregressive(ROWS, COLUMNS, rng)[0], rng.permutation(COLUMNS) < SIGNALS
     result = raystab.select(**CASES[case](x, x[:, signals], rng), groups=None, seed=replicate)
-    row = {}
-    for q in LEVELS:
-        selected = result.explore(fdr=q).table["selected"].to_numpy()
-        row[f"power_{q}"], row[f"fdp_{q}"] = power_and_fdp(selected, signals)
-    return row
+    return records.scored(lambda q: result.filtered(fdr=q).selected, signals)
 
 
 if __name__ == "__main__":

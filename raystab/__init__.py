@@ -3,7 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from raystab.base.version import VERSION
+
+__version__ = VERSION
 
 if TYPE_CHECKING:
     from raystab import cluster
@@ -12,8 +14,7 @@ if TYPE_CHECKING:
     from raystab.config import Config
     from raystab.experiments.instability import instability
     from raystab.inference.filter import knockoff_filter
-    from raystab.results.folder import load
-    from raystab.selection import Selection
+    from raystab.selection import Selection, load
     from raystab.selector import KnockoffSelector
     from raystab.study import Study
 
@@ -42,7 +43,7 @@ _HOMES = {
     "Study": "study",
     "instability": "experiments.instability",
     "knockoff_filter": "inference.filter",
-    "load": "results.folder",
+    "load": "selection",
     "make_knockoffs": "api",
     "select": "api",
 }

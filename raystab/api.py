@@ -1,25 +1,24 @@
 """The one-call interfaces, which need neither Ray nor MLflow."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from raystab.base.errors import InputError
-from raystab.config import Config, ConfigSource, load_config
-from raystab.knockoffs.choice import choose
+from raystab.base.streams import stream
+from raystab.config import ConfigSource, load_config
+from raystab.hypotheses.groups import Hypotheses
+from raystab.knockoffs.modelled import Modelled
 from raystab.knockoffs.supplied import as_table
-from raystab.learners import catalogue
-from raystab.learners.settings import Trial
-from raystab.learners.task import Task
-from raystab.search.pool import Pool, Record
-from raystab.search.trials import device_bytes, run_trial, threads
+from raystab.learners.catalogue import families
+from raystab.search.local import run_here, workers_here
+from raystab.search.pool import Pool
+from raystab.search.sizing import draws_per_trial
+from raystab.search.trials import bundled, device_bytes
 from raystab.selection import Selection
-from raystab.study import Study, fixed_groups
+from raystab.study import Study
 from raystab.table.dataset import as_frame, split_columns
 
 
@@ -41,7 +40,7 @@ def select(
     """
     changes = {name: value for name, value in (("fdr", fdr), ("seed", seed)) if value is not None}
     config = load_config(config).updated(changes)
-    if config.search.method != "grid" or config.search.scheduler != "none":
+    if config.search.needs_tune:
         raise InputError("Optuna and ASHA run on Ray Tune. Use raystab run or raystab.cluster.run.")
     study = Study(X, y, config, covariates=covariates, groups=groups, knockoffs=knockoffs)
     return study.finish(search_here(study))
@@ -49,34 +48,15 @@ def select(
 
 def search_here(study: Study) -> Pool:
     """Run the study's grid in this process."""
-    return Pool.joined([grid_here(study.task(d), d, study.config) for d in range(study.draws)])
-
-
-def grid_here(task: Task, draw: int, config: Config) -> Pool:
-    """The configured grid for one draw. A GPU, or else a thread per core, takes each trial."""
-    memory = None if config.cluster.gpus_per_trial == 0 else device_bytes()
-    size = catalogue.pack_size(config.search, task.x.shape, memory)
-    trials = catalogue.pack(draw, catalogue.grid(config.search), size)
-    device = "cuda" if memory else "cpu"
-    blocks, stop = {}, Event()
-
-    def run(trial: Trial) -> Record:
-        losses, names = [], {}
-        for block in run_trial(task, trial, config.search, device):
-            name = f"{trial.name}.{block.first_epoch}"
-            blocks[name], names[name] = block.importances, block.losses.shape[1]
-            losses.append(block.losses)
-            if stop.is_set():
-                break
-        return Record(trial, np.hstack(losses), names)
-
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = cores if config.cluster.workers == "auto" else config.cluster.workers
-    with threads(1), ThreadPoolExecutor(workers if device == "cpu" else 1) as executor:
-        try:
-            return Pool(list(executor.map(run, trials)), blocks.__getitem__)
-        finally:
-            stop.set()  # after Ctrl-C, running trials end at their next block
+    config = study.config
+    gpu = config.cluster.gpus_per_trial != 0 and any(
+        f.gpu for f in families(config.search).values()
+    )
+    memory = device_bytes() if gpu else None
+    workers = 1 if memory else workers_here(config, study.cells)
+    whole_draws = min(1, draws_per_trial(config, study.cells, workers))
+    trials = bundled(study.packs(study.pack_size(memory)), whole_draws)
+    return run_here(study.source, trials, config, "cuda" if memory else "cpu", workers)
 
 
 def make_knockoffs(
@@ -94,9 +74,9 @@ def make_knockoffs(
     config = load_config(config).updated({"knockoffs.copies": copies, "seed": seed})
     frame = as_frame(X)
     features, given, left_out = split_columns(frame, config.data, covariates)
+    modelled = Modelled.of(features, given, left_out, config.knockoffs)
     # The caller cannot learn of groups found here, and would test their members one by one.
-    groups = fixed_groups(config, features, [*left_out, *given.names])
-    groups = np.arange(len(features.names)) if groups is None else groups
-    drawn = choose(features, given, groups, config.knockoffs, copies, seed).first
+    modelled = replace(modelled, fixed=modelled.fixed or Hypotheses.alone(len(features.names)))
+    drawn = modelled.copies(stream(seed, "knockoffs", 0))
     tables = [as_table(copy, frame, features) for copy in drawn]
     return tables if isinstance(X, pd.DataFrame) else [table.to_numpy() for table in tables]

@@ -15,7 +15,7 @@ from raystab.base.errors import InputError, suggest
 Auto: TypeAlias = Literal["auto"]
 Separation: TypeAlias = Literal["entropy", "mvr", "equicorrelated"]
 Model: TypeAlias = Literal["gaussian", "factor", "copula", "sequential", "scit", "autoencoder"]
-Learner: TypeAlias = Literal["auto", "deeplink", "ard", "mlp", "forest", "lasso"]
+Combine: TypeAlias = Literal["pooled", "evalues"]
 Importance: TypeAlias = Literal["builtin", "gradient", "deeplift", "lime", "integrated_gradients"]
 Activation: TypeAlias = Literal["elu", "relu", "tanh"]
 OutcomeKind: TypeAlias = Literal["continuous", "binary", "multiclass", "survival"]
@@ -29,6 +29,7 @@ def _listed(value: object) -> object:
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
+Groups: TypeAlias = Literal["auto", "none"] | dict[str, Names]
 
 
 class Section(BaseModel):
@@ -74,13 +75,14 @@ class Data(Section):
 class Knockoffs(Section):
     model: Model | Auto = "auto"
     copies: Annotated[int, Field(ge=1, le=50)] | Auto = "auto"
-    draws: Annotated[int, Field(ge=1, le=100)] | Auto = "auto"
+    draws: Annotated[int, Field(ge=1, le=1000)] | Auto = "auto"
+    combine: Combine = "pooled"
     s: Separation = "entropy"
-    groups: Literal["auto", "none"] | dict[str, Names] = "auto"
+    groups: Groups = "auto"
 
 
 class Search(Section):
-    learner: Learner = "auto"
+    learner: str = "auto"  # learners/catalogue.py knows the names
     method: Literal["grid", "optuna"] = "grid"
     lambdas: (
         Annotated[int, Field(ge=1, le=10_000)] | Annotated[list[Positive], Field(min_length=1)]
@@ -102,6 +104,10 @@ class Search(Section):
     wave: Count = 4
     scheduler: Literal["none", "asha"] = "none"
     seed: Annotated[int, Field(ge=0)] | None = None
+
+    @property
+    def needs_tune(self) -> bool:
+        return self.method != "grid" or self.scheduler != "none"
 
 
 class Ensemble(Section):

@@ -15,9 +15,9 @@ import pytest
 
 import raystab
 from raystab.commands.app import main
-from raystab.learners.target import assign_folds, prepare_target
 from raystab.learners.task import Task
 from raystab.table.dataset import assemble
+from raystab.table.rows import Rows
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -61,11 +61,11 @@ def outcome_of(kind, y):
 
 def task(kind="continuous", n=90, p=7, slots=3, covariates=0):
     x, y = table(n, p)
-    target = prepare_target(assemble(x, outcome_of(kind, y), raystab.Config()).outcome)
+    target = assemble(x, outcome_of(kind, y), raystab.Config()).outcome.target(y.to_numpy())
     rng = np.random.default_rng(3)
     columns = np.concatenate([x.to_numpy().T[None], rng.standard_normal((slots - 1, p, n))])
     given = rng.standard_normal((covariates, n)).astype(np.float32)
-    folds = assign_folds(target, 3, rng)
+    folds = Rows(n).folds(3, target.strata, rng)
     return Task(np.ascontiguousarray(columns, np.float32), np.arange(p), given, target, folds, 7)
 
 

@@ -1,5 +1,6 @@
 """The pool actor. The disk is the record, so the actor can die and restart at any moment."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from raystab.learners.settings import Trial
+from raystab.learners.settings import Pack
 from raystab.search.journal import Journal
 from raystab.search.pool import Block, Pool, Record
 
@@ -24,9 +25,9 @@ class PoolActor:
         self.held: dict[str, ray.ObjectRef] = {}
         self.size, self.lock = 0, Lock()
 
-    def add(self, trial: Trial, attempt: str, block: Block) -> None:
+    def add(self, pack: Pack, attempt: str, block: Block) -> None:
         """Returns once the block is on disk. The first blocks also stay in the object store."""
-        name = self.journal.write(trial, attempt, block)
+        name = self.journal.write(pack, attempt, block)
         size = block.importances.nbytes
         with self.lock:
             if name in self.held or self.size + size > HELD_BYTES:
@@ -35,12 +36,12 @@ class PoolActor:
             self.held[name] = ray.put(block.importances)
             self.size += size
 
-    def commit(self, trial: Trial, attempt: str) -> Record:
+    def commit(self, pack: Pack, attempt: str) -> Record:
         with self.lock:
-            return self.journal.commit(trial, attempt)
+            return self.journal.commit(pack, attempt)
 
-    def record(self, trial: Trial) -> Record | None:
-        return self.journal.record(trial)
+    def records(self, packs: Sequence[Pack]) -> list[Record | None]:
+        return [self.journal.record(pack) for pack in packs]
 
     def references(self) -> dict[str, ray.ObjectRef]:
         with self.lock:

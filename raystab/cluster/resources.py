@@ -7,9 +7,8 @@ from ray._private.state import state
 
 from raystab.base.errors import InputError
 from raystab.config import Cluster
+from raystab.learners.catalogue import FAMILIES
 from raystab.search.trials import device_bytes
-
-_CPU_FAMILIES = ("sparse", "forest")
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class Resources:
     most_trials: int  # that can run at once
 
     @classmethod
-    def check(cls, cluster: Cluster) -> "Resources":
+    def check(cls, cluster: Cluster, trial_bytes: int = 1) -> "Resources":
         nodes = _possible_nodes()
         gpus = cluster.gpus_per_trial
         if gpus == "auto":
@@ -36,11 +35,18 @@ class Resources:
                 f"{'; '.join(sorted(sizes))}. Add a node, or lower cluster.cpus_per_trial or "
                 "cluster.gpus_per_trial."
             )
-        most = max(1, int(sum(node.get("CPU", 0) // cpus for node in nodes)))
+        room = (
+            min(n.get("CPU", 0) // cpus, max(1, n.get("memory", 2**62) // trial_bytes))
+            for n in nodes
+        )
+        most = max(1, int(sum(room)))
         return cls(cpus, gpus, most if cluster.workers == "auto" else cluster.workers)
 
     def of(self, family: str) -> dict[str, float]:
-        return {"CPU": self.cpus, "GPU": 0 if family in _CPU_FAMILIES else self.gpus}
+        return {
+            "CPU": self.cpus,
+            "GPU": self.gpus if family not in FAMILIES or FAMILIES[family].gpu else 0,
+        }
 
     def device_bytes(self) -> float | None:
         """A trial's share of its GPU's memory. None without a GPU, or with only a logical one."""

@@ -1,44 +1,52 @@
-"""Our searches as waves of trials, and the Tune searcher that hands them out.
+"""Our searches as waves of packs, and the Tune searcher that hands them out.
 
 A wave depends only on the seed and the losses of earlier waves. So replaying a search against the
-journal finds the same trials again, whatever the worker count, and that is how it resumes.
+journal finds the same packs again, whatever the worker count, and that is how it resumes.
 """
 
-import json
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from ray.tune.search import Searcher
 
 from raystab.base.streams import substream_seed
+from raystab.cluster.trainable import as_config
+from raystab.config import Search
 from raystab.learners import catalogue
-from raystab.learners.settings import Setting, Trial
+from raystab.learners.settings import Pack, Setting
 from raystab.search.pool import Record
+from raystab.search.trials import Trial, bundled
 from raystab.study import Study
 
-Lookup = Callable[[Trial], Record | None]
+Lookup = Callable[[Pack], Record | None]
 OPTUNA_PACK = 5
 
 
-def waves(study: Study, draw: int, pack: int, lookup: Lookup) -> Iterator[list[Trial]]:
-    """The caller finishes each wave before it asks for the next."""
+def waves(study: Study, size: int, lookup: Lookup) -> Iterator[list[Pack]]:
+    """Of all draws together. The caller finishes each wave before it asks for the next."""
     if study.config.search.method == "grid":
-        yield study.trials(draw, pack)
-    else:
-        yield from _optuna_waves(study, draw, min(pack, OPTUNA_PACK), lookup)
+        yield study.packs(size)
+        return
+    each = (_optuna_waves(study, d, min(size, OPTUNA_PACK), lookup) for d in range(study.draws))
+    for parts in zip_longest(*each):
+        yield [pack for part in parts for pack in part or []]
 
 
-def planned_settings(study: Study, pack: int) -> list[tuple[str, int]]:
-    """The families in one draw's search, each with its number of settings."""
+def planned_rows(study: Study, size: int) -> int:
+    """Of the whole pool, if no trial is stopped early."""
     search = study.config.search
     if search.method == "optuna":
-        return [(search.learner, search.trials * min(pack, OPTUNA_PACK))]
-    return [(setting.family, 1) for setting in catalogue.grid(search)]
+        return study.draws * search.trials * min(size, OPTUNA_PACK) * search.epochs
+    return sum(pack_rows(pack, search) for pack in study.packs(size))
 
 
-def _optuna_waves(study: Study, draw: int, pack: int, lookup: Lookup) -> Iterator[list[Trial]]:
+def pack_rows(pack: Pack, search: Search) -> int:
+    return len(pack.settings) * catalogue.epochs(pack.family, search)
+
+
+def _optuna_waves(study: Study, draw: int, pack: int, lookup: Lookup) -> Iterator[list[Pack]]:
     """An Optuna trial is an architecture and a lambda. Its pack adds lambdas nearby."""
     import optuna
 
@@ -74,10 +82,10 @@ def _optuna_waves(study: Study, draw: int, pack: int, lookup: Lookup) -> Iterato
                 )
                 for i, factor in enumerate(spread)
             )
-            wave.append(Trial(draw, tuple(settings)))
+            wave.append(Pack(draw, tuple(settings)))
         yield wave
-        for point, trial in zip(asked, wave, strict=True):
-            record = lookup(trial)
+        for point, trained in zip(asked, wave, strict=True):
+            record = lookup(trained)
             if record is None:
                 return
             if np.isfinite(record.losses).any():
@@ -89,9 +97,9 @@ def _optuna_waves(study: Study, draw: int, pack: int, lookup: Lookup) -> Iterato
 class WaveSearcher(Searcher):
     """Hands out the unfinished trials of a wave, and opens the next wave when they are done."""
 
-    def __init__(self, source: Iterator[list[Trial]], lookup: Lookup) -> None:
+    def __init__(self, source: Iterator[list[Pack]], lookup: Lookup, draws_each: int) -> None:
         super().__init__()
-        self.source, self.lookup = source, lookup
+        self.source, self.lookup, self.draws_each = source, lookup, draws_each
         self.waiting: list[Trial] = []
         self.running: dict[str, Trial] = {}
 
@@ -102,9 +110,9 @@ class WaveSearcher(Searcher):
             wave = next(self.source, None)
             if wave is None:
                 return Searcher.FINISHED
-            self.waiting = [trial for trial in wave if self.lookup(trial) is None]
+            self.waiting = bundled([p for p in wave if self.lookup(p) is None], self.draws_each)
         self.running[trial_id] = trial = self.waiting.pop(0)
-        return {"pack": json.dumps(asdict(trial))}
+        return as_config(trial)
 
     def on_trial_complete(
         self, trial_id: str, result: dict | None = None, error: bool = False

@@ -9,24 +9,25 @@ from tempfile import TemporaryDirectory
 from types import TracebackType
 from typing import Any
 
-import numpy as np
 import ray
 from ray import tune
 
 from raystab.base.background import background
 from raystab.base.errors import InputError, RunError
-from raystab.base.streams import stream
+from raystab.base.threads import threads
 from raystab.cluster.actor import pooled, start_actor
 from raystab.cluster.resources import Resources
 from raystab.cluster.runtime import connected
 from raystab.cluster.trainable import Model, Worker
-from raystab.learners.settings import Trial
-from raystab.learners.task import Task
+from raystab.learners.catalogue import families
 from raystab.reporting.report import render
 from raystab.reporting.tracking import Tracker
 from raystab.results.folder import RunFolder
+from raystab.results.unblinding import OTHER_KNOCKOFFS, check_fingerprints, curves
 from raystab.search.journal import Status
 from raystab.search.pool import Pool, Record
+from raystab.search.sizing import trial_bytes
+from raystab.search.source import Source
 from raystab.selection import Selection
 from raystab.study import Study
 
@@ -45,7 +46,8 @@ class Session:
         model: Model | None = None,
         custom: bool = True,
     ) -> None:
-        self.study, self.out, self.model, self.custom = study, out, model, custom
+        self.study = study.for_own_search() if custom else study
+        self.out, self.model, self.custom = out, model, custom
         self.tracker: Tracker | None = None
         self._workers: dict[int, Worker] = {}
         self._exits, self._ray = ExitStack(), ExitStack()
@@ -56,10 +58,10 @@ class Session:
             self.folder = RunFolder(Path(path))
             search = getattr(self.model, "__name__", "a model") if self.model else self.custom
             exits.enter_context(self.folder.claim(self.study.identity() | {"the search": search}))
-            if self.finished and self.custom:
+            if self.folder.finished and self.custom:
                 raise InputError(f"{path} holds a finished search. Name a new folder.")
             self.folder.journal.mend()
-            if not self.finished:
+            if not self.folder.finished:
                 self.folder.write_config(self.study.config)
             if self.out:
                 self.tracker = Tracker(self.folder, self.study.config)
@@ -78,22 +80,36 @@ class Session:
             if isinstance(error, InputError):
                 self.folder.release_if_unused()
 
-    @property
-    def finished(self) -> bool:
-        return (self.folder.path / "result.json").exists()
-
     @cached_property
     def resources(self) -> Resources:
-        """The first use makes the knockoffs, and then starts Ray.
+        """The first use fits the sampler, and then starts Ray.
 
         Never both at once: Ray forks, and a fork deadlocks while OpenBLAS's threads are at work.
         """
-        _ = self.study.knockoffs
-        self._ray.enter_context(connected(self.study.config.cluster))
-        resources = Resources.check(self.study.config.cluster)
+        source, config = self.study.source, self.study.config
+        self._check_resumed(source)
+        self._ray.enter_context(connected(config.cluster))
+        resources = Resources.check(config.cluster, trial_bytes(config, self.study.cells))
         self.actor = start_actor(self.folder.journal.folder)
         self._ray.callback(ray.kill, self.actor)
+        self._source = ray.put(source)  # each node fetches it once, and its workers share it
         return resources
+
+    def _check_resumed(self, source: Source) -> None:
+        """Before more is trained, see that this machine repeats the knockoffs in the pool."""
+        pool = self.folder.journal.pool()
+        check_fingerprints(pool, source.keys)
+        for record in pool.records[-1:]:
+            draw = record.pack.draw
+            with threads(1):
+                here = source.fingerprint(draw, source.task(draw))
+            if not (record.fingerprint and record.fingerprint.matches(here)):
+                raise InputError(OTHER_KNOCKOFFS)
+
+    def device_bytes(self) -> float | None:
+        """A trial's share of a GPU's memory, or None if it will use none."""
+        wanted = any(family.gpu for family in families(self.study.config.search).values())
+        return self.resources.device_bytes() if wanted else None
 
     def trainable(self, draw: int = 0, scheduled: bool = True) -> Callable[[dict[str, Any]], None]:
         """For a `tune.Tuner`. It reports `loss`, the least CV loss so far, and `epoch`.
@@ -103,45 +119,30 @@ class Session:
         if draw not in range(self.study.draws):
             raise InputError(f"There is no draw {draw}: knockoffs.draws is {self.study.draws}.")
         resources, search = self.resources, self.study.config.search
-        task = self.study.task(draw)
-        self._check_knockoffs(task, draw)
         worker = Worker(self.actor, search, draw, self.model, resources.cpus, scheduled)
-        self._workers[draw], data = worker, ray.put(task)
+        self._workers[draw], source = worker, self._source
 
         def raystab(config: dict[str, Any]) -> None:
-            worker.run(config, ray.get(data))  # each node fetches it once, and its workers share it
+            worker.run(config, ray.get(source))
 
         return tune.with_resources(
             raystab,
             lambda config: tune.PlacementGroupFactory(
-                [resources.of(worker.trial(config).settings[0].family)]
+                [resources.of(worker.trial(config).packs[0].family)]
             ),
         )
-
-    def _check_knockoffs(self, task: Task, draw: int) -> None:
-        """Importances from different knockoffs must never meet in one pool."""
-        weights = stream(0, "fingerprint").standard_normal(task.x.shape[1:], np.float32)
-        now = np.tensordot(task.x, weights, 2) / np.sqrt(weights.size)
-        if not np.allclose(self.folder.remember(f"draw {draw}", now.tolist()), now, atol=1e-3):
-            raise InputError(
-                f"The knockoffs made here differ from those that {self.folder.path} began "
-                "with, as can happen on another machine or version. Name a new folder."
-            )
 
     def status(self) -> Status:
         """Rows so far and the best loss. Any thread may ask, at any time."""
         return self.folder.journal.status()
 
-    def trial(self, config: dict[str, Any], draw: int) -> Trial:
-        return self._workers[draw].trial(config)
-
-    def commit(self, config: dict[str, Any], metrics: dict[str, Any]) -> Record:
-        """The record of a trial that has ended. One that a scheduler stopped is sealed here."""
-        trial = self.trial(config, metrics["draw"])
-        record = ray.get(self.actor.commit.remote(trial, metrics["attempt"]))
+    def commit(self, config: dict[str, Any], metrics: dict[str, Any]) -> list[Record]:
+        """The records of a trial that has ended. One that a scheduler stopped is sealed here."""
+        packs = self._workers[metrics["draw"] if self.custom else 0].trial(config).packs
+        records = ray.get([self.actor.commit.remote(pack, metrics["attempt"]) for pack in packs])
         if self.tracker:
-            self.tracker.add(record)
-        return record
+            self.tracker.add(curve for record in records for curve in curves(record))
+        return records
 
     def finish(self, *results: tune.ResultGrid) -> Selection:
         """Select from the trials in these results, one grid per draw."""
@@ -154,11 +155,13 @@ class Session:
             result.metrics and result.metrics.get("done") for result in trials
         ):
             raise RunError("The search stopped before all its trials had ended.")
-        return self.conclude(self.commit(r.config or {}, r.metrics or {}) for r in trials)
+        return self.conclude(
+            record for r in trials for record in self.commit(r.config or {}, r.metrics or {})
+        )
 
     def conclude(self, records: Iterable[Record], leave_ray: bool = False) -> Selection:
         """Select from a complete set of records, store the result and log it."""
-        unique, journal = list({r.trial.name: r for r in records}.values()), self.folder.journal
+        unique, journal = list({r.pack.name: r for r in records}.values()), self.folder.journal
         pool = (
             pooled(self.actor, journal, unique)
             if self._workers

@@ -1,6 +1,7 @@
 """What a Tune worker runs: train a trial, stream its blocks to the pool, report scalars."""
 
 import json
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,66 +9,97 @@ from typing import Any
 
 import numpy as np
 import ray
+from pydantic import TypeAdapter
 from ray import tune
 
 from raystab.base.errors import InputError, suggest
 from raystab.base.streams import substream_seed
 from raystab.config import Search
 from raystab.learners import catalogue
-from raystab.learners.settings import Setting, Trial
+from raystab.learners.settings import Pack, Setting
 from raystab.learners.task import Epoch, Task, Trainer
-from raystab.search.trials import run_trial, threads
+from raystab.search.source import Source
+from raystab.search.trials import BLOCK_SECONDS, Trial, device_bytes, run_trial, trial_threads
 
 # A user's model: given the blinded data and its parameters, yield (loss, importances) per epoch.
 Model = Callable[[Task, dict[str, Any]], Iterable[tuple[float, Any]]]
 DIVERGED = 1e30  # what Tune is told, since its schedulers never stop a trial for NaN
 
 
+_TRIAL = TypeAdapter(Trial)
+
+
+def as_config(trial: Trial) -> dict[str, Any]:
+    """As text, which Tune does not search for grids or spread over its tables' columns."""
+    return {"pack": _TRIAL.dump_json(trial).decode()}
+
+
+def sent_trial(config: dict[str, Any]) -> Trial:
+    return _TRIAL.validate_json(config["pack"])
+
+
 @dataclass(frozen=True)
 class Worker:
-    """Everything a trial needs but the data. It holds neither the key nor the seed behind it."""
+    """Everything a trial needs but the data."""
 
     actor: Any
     search: Search
-    draw: int
+    draw: int  # of a point in a user's space
     model: Model | None
     cpus: float
     scheduled: bool
 
     def trial(self, config: dict[str, Any]) -> Trial:
-        """Our searchers send a whole pack. A point of a user's space is one setting."""
+        """Our searchers send whole packs. A point of a user's space is one setting."""
         if "pack" in config:
-            return Trial.from_dict(json.loads(config["pack"]))
+            return sent_trial(config)
         family = "model" if self.model else self.search.learner
         params = json.loads(json.dumps(config, default=_plain))
         if not self.model:
             check_space(config, self.search)
-            params = catalogue.defaults(family, self.search) | params
+            params = catalogue.FAMILIES[family].defaults(self.search) | params
         index = substream_seed(0, json.dumps(params, sort_keys=True)) >> 8
-        return Trial(self.draw, (Setting(index, family, params),))
+        return Trial((Pack(self.draw, (Setting(index, family, params),)),))
 
-    def run(self, config: dict[str, Any], task: Task) -> None:
-        import torch
-
-        trial, attempt = self.trial(config), uuid.uuid4().hex[:12]
-        if record := ray.get(self.actor.record.remote(trial)):
-            self._report(record.losses, record.losses.shape[1], attempt)
-            return
-        device = "cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu"
-        trainer = catalogue.train if self.model is None else _as_trainer(self.model, config)
-        length = catalogue.epochs(trial.settings[0].family, self.search)
+    def run(self, config: dict[str, Any], source: Source) -> None:
+        packs, progress = self.trial(config).packs, Progress(uuid.uuid4().hex[:12])
+        records = ray.get(self.actor.records.remote(packs))
+        for record in filter(None, records):  # of an earlier attempt
+            progress.note(record.pack, record.losses, 0)
+        left = Trial(tuple(pack for pack, record in zip(packs, records, strict=True) if not record))
+        trainer = _as_trainer(self.model, config) if self.model else None
+        device = "cuda" if ray.get_gpu_ids() and device_bytes() else "cpu"
+        length = catalogue.epochs(packs[0].family, self.search)
         every = max(1, length // 10) if self.scheduled else np.inf
-        best = np.full((len(trial.settings), 1), np.nan)
-        with threads(max(1, int(self.cpus))):
-            for block in run_trial(task, trial, self.search, device, trainer, every):
-                ray.get(self.actor.add.remote(trial, attempt, block))
-                best = np.fmin(best, np.fmin.reduce(block.losses, axis=1, keepdims=True))
-                self._report(best, block.first_epoch + block.losses.shape[1], attempt)
-        ray.get(self.actor.commit.remote(trial, attempt))
+        with trial_threads(left, max(1, int(self.cpus))):
+            for pack, blocks in run_trial(source, left, self.search, device, trainer, every):
+                for block in blocks:
+                    ray.get(self.actor.add.remote(pack, progress.attempt, block))
+                    progress.note(pack, block.losses, block.first_epoch)
+                    progress.report(after=0 if len(packs) == 1 else BLOCK_SECONDS)
+                ray.get(self.actor.commit.remote(pack, progress.attempt))
+        progress.report(after=0)
 
-    def _report(self, losses: np.ndarray, epoch: int, attempt: str) -> None:
-        loss = float(np.nan_to_num(losses, nan=DIVERGED).min())
-        tune.report({"loss": loss, "epoch": epoch, "draw": self.draw, "attempt": attempt})
+
+class Progress:
+    """What Tune is told: the least loss so far, and how far the trial has come."""
+
+    def __init__(self, attempt: str) -> None:
+        self.attempt, self.told, self.since = attempt, 0, time.monotonic()
+        self.loss, self.rows, self.place = DIVERGED, 0, {"draw": 0, "epoch": 0}
+
+    def note(self, pack: Pack, losses: np.ndarray, first_epoch: int) -> None:
+        self.loss = min(self.loss, float(np.nan_to_num(losses, nan=DIVERGED).min()))
+        self.rows += losses.size
+        self.place = {"draw": pack.draw, "epoch": first_epoch + losses.shape[1]}
+
+    def report(self, after: float) -> None:
+        """Unless nothing is new, or the last report is less than `after` seconds old."""
+        if self.rows > self.told and time.monotonic() - self.since >= after:
+            self.told, self.since = self.rows, time.monotonic()
+            tune.report(
+                {"loss": self.loss, "rows": self.rows, "attempt": self.attempt} | self.place
+            )
 
 
 def check_space(space: Iterable[str], search: Search) -> None:
@@ -75,7 +107,7 @@ def check_space(space: Iterable[str], search: Search) -> None:
         raise InputError(
             "A search space of your own needs a search.learner, such as deeplink, or a model."
         )
-    known = catalogue.defaults(search.learner, search)
+    known = catalogue.FAMILIES[search.learner].defaults(search)
     for name in space:
         if name not in known:
             raise InputError(f"{search.learner} has no parameter {name!r}. {suggest(name, known)}")
@@ -90,11 +122,11 @@ def _plain(value: Any) -> Any:
 
 
 def _as_trainer(model: Model, params: dict[str, Any]) -> Trainer:
+    import torch
+
     def train(
         task: Task, settings: Sequence[Setting], search: Search, device: str
     ) -> Iterator[Epoch]:
-        import torch
-
         torch.manual_seed(substream_seed(task.seed, settings[0].index))
         for epoch in model(task, dict(params)):
             loss, importances = (torch.as_tensor(v).detach().cpu().numpy() for v in epoch)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from raystab.base.addresses import redact
 from raystab.base.errors import InputError, RunError, printable
 
 if TYPE_CHECKING:
@@ -59,9 +60,19 @@ Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key; may be repeated.")
 ]
 Out = Annotated[str, Option(metavar="DIR", help="A new folder, or the folder of a run to resume.")]
-Folder = Annotated[Path, Argument(help="The --out of a run.")]
+Exact = Annotated[
+    bool,
+    Option("--exact", help="Keep the finite-sample theorem, at a cost in power and stability."),
+]
+Folder = Annotated[str, Argument(help="The --out of a run.")]
 RESUME = " Finished work is kept, and the same command resumes."
 _SEVERAL = {"allow_extra_args": True}  # so that `--set a=1 b=2` works
+
+
+def _refuse_extra(context: typer.Context) -> None:
+    """In our words, since the parser's own would quote an address with its secrets."""
+    if context.args:
+        raise InputError(f"Unexpected argument: {redact(context.args[0])}")
 
 
 def _configured(context: typer.Context) -> "Config":
@@ -92,6 +103,8 @@ def _configured(context: typer.Context) -> "Config":
         "seed": "seed",
     }
     changes |= {key: given[name] for name, key in keys.items() if given.get(name) is not None}
+    if given.get("exact"):
+        changes["knockoffs.combine"] = "evalues"
     return load_config(given["config"]).updated(changes)
 
 
@@ -107,6 +120,7 @@ def run(
     outcome_file: OutcomeFile = None,
     id: Id = None,
     fdr: Fdr = None,
+    exact: Exact = False,
     seed: Seed = None,
     config: ConfigFile = None,
     changes: Changes = None,
@@ -121,22 +135,23 @@ def run(
       raystab run cohort.csv --target y --config deeplink --set search.epochs=50 --out runs/d
     """
     configured = _configured(context)
-    from raystab.commands import job
+    from raystab.commands import run as command
 
     try:
-        job.run(configured, out)
+        command.run(configured, out)
     except KeyboardInterrupt:
         print(f"raystab: Interrupted.{RESUME}", file=sys.stderr)
         raise
 
 
-@app.command()
-def demo(out: Out = "runs/demo") -> None:
+@app.command(context_settings=_SEVERAL)
+def demo(context: typer.Context, out: Out = "runs/demo") -> None:
     """Run on the breast cancer table that scikit-learn ships."""
-    from raystab.commands import job
+    _refuse_extra(context)
+    from raystab.commands import run as command
     from raystab.config import load_config
 
-    job.run(load_config("demo"), out)
+    command.run(load_config("demo"), out)
 
 
 @app.command(context_settings=_SEVERAL)
@@ -150,6 +165,7 @@ def check(
     outcome_file: OutcomeFile = None,
     id: Id = None,
     fdr: Fdr = None,
+    exact: Exact = False,
     seed: Seed = None,
     config: ConfigFile = None,
     changes: Changes = None,
@@ -166,13 +182,14 @@ def check(
       raystab check cohort.csv --target diagnosis --covariates age,sex
     """
     configured = _configured(context)
-    from raystab.commands import job
+    from raystab.commands import check as command
 
-    raise typer.Exit(0 if job.check(configured, replicates) else 1)
+    raise typer.Exit(0 if command.check(configured, replicates) else 1)
 
 
-@app.command()
+@app.command(context_settings=_SEVERAL)
 def show(
+    context: typer.Context,
     folder: Folder,
     fdr: Annotated[float | None, Option(metavar="Q", help="Explore another target.")] = None,
     ensemble: Annotated[
@@ -187,20 +204,23 @@ def show(
     Example:
       raystab show runs/first --fdr 0.2 --ensemble leverage
     """
-    from raystab.commands import job
+    _refuse_extra(context)
+    from raystab.commands import show as command
 
-    job.show(folder, fdr, ensemble, size, everything)
+    command.show(folder, fdr, ensemble, size, everything)
 
 
-@app.command()
+@app.command(context_settings=_SEVERAL)
 def log(
+    context: typer.Context,
     folder: Folder,
     uri: Annotated[str | None, Option(help="Where to, if not where the run tried.")] = None,
 ) -> None:
     """Log a stored run to MLflow. Repeating this adds nothing."""
-    from raystab.commands import job
+    _refuse_extra(context)
+    from raystab.commands import log as command
 
-    raise typer.Exit(0 if job.log(folder, uri) else 1)
+    raise typer.Exit(0 if command.log(folder, uri) else 1)
 
 
 @app.command(context_settings=_SEVERAL)
@@ -222,9 +242,9 @@ def instability(
       raystab instability cohort.csv --target y --set search.importance=deeplift --out runs/i
     """
     configured = _configured(context)
-    from raystab.commands import job
+    from raystab.commands import instability as command
 
-    job.instability(configured, seeds, out)
+    command.instability(configured, seeds, out)
 
 
 @app.command(context_settings=_SEVERAL)
@@ -243,9 +263,9 @@ def experiment(
     Example:
       raystab experiment cubic --set replicates=5 --out runs/cubic
     """
-    from raystab.commands import job
+    from raystab.commands import experiment as command
 
-    job.experiment(name, size, config, [*(changes or []), *context.args], data, out)
+    command.experiment(name, size, config, [*(changes or []), *context.args], data, out)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 from scipy.special import chdtri
+from typing_extensions import TypedDict
 
 from raystab.table.dataset import Dataset
 from raystab.table.rows import Rows
@@ -16,8 +17,7 @@ SHAPED = 60  # how many of the strongest features get a shape
 _BINS, _ROWS = 8, 20_000
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(TypedDict):
     """The adjusted outcome, in bins of a feature. `means` has a row per class."""
 
     positions: list[float] | list[str]
@@ -34,15 +34,16 @@ class Effects:
 
 def describe_effects(
     data: Dataset,
-    response: np.ndarray,
     groups: np.ndarray,
     ranking: np.ndarray,
     selected: np.ndarray,
 ) -> Effects:
-    """`response` is (n, classes or 1), and `ranking` lists the features, strongest first."""
+    """`ranking` lists the features, strongest first."""
+    response = data.outcome.response()
     rows = Rows(len(response)).sample(_ROWS)
     scores, owner = data.features.encoded()
-    x, y = scores[rows].clip(-5, 5), response[rows]
+    scores = scores[rows]
+    x, y = scores.clip(-5, 5), response[rows]
     first = np.searchsorted(owner, np.arange(len(groups)))
     chosen = ranking[selected[ranking]]
     leaders = chosen[np.sort(np.unique(groups[chosen], return_index=True)[1])][
@@ -78,8 +79,8 @@ def describe_effects(
         values, levels = data.features.values[rows, j], data.features.levels[j]
         shapes[j] = _shape(values, levels, partial)
         partners = [k for k in leaders if groups[k] != groups[j]][:40]
-        column = scores[rows, first[j]].clip(-4, 4)
-        action, straight = _action(column, partial, scores[rows][:, first[partners]].clip(-4, 4))
+        column = scores[:, first[j]].clip(-4, 4)
+        action, straight = _action(column, partial, scores[:, first[partners]].clip(-4, 4))
         if data.features.kinds[j] == "categorical":
             action = ["by level"]
         elif not straight and action != ["linear"]:
@@ -104,7 +105,9 @@ def _shape(values: np.ndarray, levels: list[object], partial: np.ndarray) -> Sha
     means = np.array([partial[rows].mean(axis=0) for rows in inside])
     errors = np.array([partial[rows].std(axis=0) / np.sqrt(rows.sum()) for rows in inside])
     positions = [str(levels[round(c)]) for c in centres] if levels else centres
-    return Shape(positions, means.T.round(4).tolist(), errors.T.round(4).tolist())
+    return Shape(
+        positions=positions, means=means.T.round(4).tolist(), errors=errors.T.round(4).tolist()
+    )
 
 
 def _action(

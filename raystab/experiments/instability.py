@@ -19,7 +19,6 @@ from raystab.base.files import write_csv
 from raystab.base.streams import stream, substream_seed
 from raystab.config import Config, Importance
 from raystab.learners.nets.attribution import attribute
-from raystab.learners.target import tamed
 from raystab.reporting.plots import panels, styled
 from raystab.table.columns import standardised
 from raystab.table.dataset import Dataset
@@ -232,7 +231,7 @@ def of_table(data: Dataset, config: Config, seeds: int) -> Instability:
     return instability(
         lambda: mlp(len(owner), search.width, max(1, len(outcome.classes))),
         pd.DataFrame(x, columns=names),
-        outcome.values.astype(int) if outcome.classes else tamed(outcome.values),
+        outcome.values.astype(int) if outcome.classes else outcome.response()[:, 0],
         seeds=seeds,
         epochs=search.epochs,
         methods=["gradient" if search.importance == "builtin" else search.importance],

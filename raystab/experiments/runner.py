@@ -18,6 +18,7 @@ import yaml
 
 from raystab.base.errors import InputError, suggest
 from raystab.base.files import write_csv, write_text
+from raystab.base.threads import threads
 from raystab.config import Config, read_yaml
 from raystab.experiments.common import Settings
 from raystab.reporting.plots import styled
@@ -59,7 +60,7 @@ class Experiment:
 
     def run(self, out: Path, progress: Callable[[int, int], None]) -> dict[str, pd.DataFrame]:
         """Each unit's rows are stored as it ends, so the same command resumes."""
-        from raystab.cluster.tasks import spread
+        from raystab.cluster.tasks import spread  # Ray is slow to import
 
         with RunFolder(out).claim(self.identity):
             (out / "units").mkdir(exist_ok=True)
@@ -103,7 +104,5 @@ class Experiment:
 
 
 def _unit(run: Callable[..., list[dict]], *arguments: Any) -> list[dict]:
-    from raystab.search.trials import threads
-
     with threads(1):
         return run(*arguments)

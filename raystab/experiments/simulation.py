@@ -13,9 +13,7 @@ from raystab.base.streams import stream
 from raystab.config import Count
 from raystab.experiments import common
 from raystab.inference.filter import knockoff_filter
-from raystab.knockoffs.blinding import unblind
 from raystab.reporting.plots import panels
-from raystab.results.verdict import key
 from raystab.search.ensembles import RULES
 from raystab.search.pool import Pool
 from raystab.simulate.designs import factor_design, mean_jaccard, power_and_fdp
@@ -90,14 +88,14 @@ def _single_models(study: Study, pool: Pool, signals: np.ndarray) -> list[dict]:
     losses, config = pool.rows(0).loss, study.config
     wanted = np.zeros(len(losses), dtype=bool)
     wanted[np.linspace(0, len(losses) - 1, HINDSIGHT_ROWS).astype(int)] = True
-    slots = key(config.seed, 0, study.knockoffs.groups, study.copies + 1)
+    keys, signals = study.source.keys, signals[study.modelled.order.features]
     return [
         {
             "method": "single",
             "row": int(number),
             "loss": losses[number],
             "power": power_and_fdp(
-                knockoff_filter(unblind(scores, slots), config.fdr).selected, signals
+                knockoff_filter(keys.unblind(scores, 0), config.fdr).selected, signals
             )[0],
         }
         for numbers, importances in pool.scan(0, wanted & np.isfinite(losses))

@@ -73,7 +73,7 @@ def run(settings: Settings, unit: dict, data: Path) -> list[dict]:
                 predicted = net.fit(x[columns][:split], y[:split]).predict(x[columns][split:])
         return float(np.sqrt(np.mean((y[split:] - predicted) ** 2)))
 
-    rows, knockoffs = [], {"model": "gaussian", "copies": 1, "groups": "none"}
+    rows, knockoffs = [], {"model": "gaussian", "copies": 1, "draws": 1, "groups": "none"}
     for method, recipe in RECIPES.items():
         result = select(
             x[:split],

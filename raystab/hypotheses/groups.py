@@ -1,41 +1,51 @@
-"""Which features are tested together. Groups are integer labels, one per feature."""
+"""Which features are tested together."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
-from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import squareform
-
-from raystab.base.errors import InputError, suggest
-from raystab.knockoffs.covariance import Estimator
-from raystab.knockoffs.separation import invert, members, whitener
-
-LARGEST_JOIN = 30
 
 
-def named_groups(
-    named: Mapping[str, Sequence[str]], features: Sequence[Hashable], left_out: Sequence[Hashable]
-) -> np.ndarray:
-    position = {str(name): j for j, name in enumerate(features)}
-    skipped, seen, links = set(map(str, left_out)), set(), []
-    for group, names in named.items():
-        if group in position and group not in names:
-            raise InputError(
-                f"The group {group!r} has the name of a feature outside it. Rename it."
-            )
-        for name in names:
-            if name not in position and name not in skipped:
-                raise InputError(
-                    f"Group {group!r} lists no feature {name!r}. {suggest(name, position)}"
-                )
-            if name in seen:
-                raise InputError(f"{name!r} is listed twice in the groups. Each belongs to one.")
-            seen.add(name)
-        inside = [position[name] for name in names if name in position]
-        links += [(inside[0], j) for j in inside]
-    return joined(np.arange(len(features)), np.array(links, dtype=int))
+@dataclass(frozen=True)
+class Hypotheses:
+    """A partition of the features, numbered in the order of each part's first member."""
+
+    groups: np.ndarray  # (p,) each feature's hypothesis
+
+    @classmethod
+    def alone(cls, features: int) -> "Hypotheses":
+        return cls(np.arange(features))
+
+    @property
+    def count(self) -> int:
+        return int(self.groups.max()) + 1
+
+    @property
+    def largest(self) -> int:
+        return int(np.bincount(self.groups).max())
+
+    def reordered(self, features: np.ndarray) -> "Hypotheses":
+        return Hypotheses(pd.factorize(self.groups[features])[0])
+
+    def joined(self, links: np.ndarray) -> "Hypotheses":
+        return Hypotheses(joined(self.groups, links))
+
+    def any(self, flags: np.ndarray) -> np.ndarray:
+        """A group is a signal, or is selected, if any of its members is."""
+        return np.bincount(self.groups, flags) > 0
+
+    def together(self, names: Sequence[Hashable]) -> list[list[Hashable]]:
+        """The members of each group that has several."""
+        return [[names[j] for j in group] for group in members(self.groups) if len(group) > 1]
+
+
+def members(labels: np.ndarray) -> list[np.ndarray]:
+    """The positions of each label, in the order of the labels."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
 def joined(groups: np.ndarray, links: np.ndarray) -> np.ndarray:
@@ -44,68 +54,3 @@ def joined(groups: np.ndarray, links: np.ndarray) -> np.ndarray:
     graph = sparse.coo_array((np.ones(len(left)), (left, right)), shape=(len(groups),) * 2)
     labels = connected_components(graph, directed=False)[1][groups]
     return np.unique(labels, return_inverse=True)[1]
-
-
-def inseparable(views: Sequence[np.ndarray], similar: float, free: float) -> np.ndarray:
-    """Links (links, 2) between centred columns that cannot be told apart, in any view of them.
-
-    Columns are clustered where their mean correlation passes `similar`. Then a cluster that keeps
-    less than `free` of its variance, given all the others, joins the one that explains it most.
-    """
-    if views[0].shape[1] < 2:
-        return np.empty((0, 2), dtype=int)
-    views = [z / z.std(axis=0).clip(1e-3) for z in views]
-    distance = (1 - np.max([np.abs(z.T @ z) / len(z) for z in views], axis=0)).clip(0).round(9)
-    tree = linkage(squareform(distance, checks=False), "average")
-    groups = fcluster(tree, 1 - similar, "distance") - 1
-    for z in views:
-        groups = _freed(z, groups, free)
-    return np.array([(g[0], j) for g in members(groups) for j in g[1:]], dtype=int).reshape(-1, 2)
-
-
-def _freed(z: np.ndarray, groups: np.ndarray, free: float) -> np.ndarray:
-    (n, d), first = z.shape, groups
-    covariance = (Estimator(sample_share=1) if n > 2 * d else Estimator(sparse=True))(z)
-    precision = invert(covariance) * (1 - d / n if n > 2 * d else 1)
-    for _ in range(6):
-        stuck = np.flatnonzero(_free_shares(covariance, precision, groups) < free)
-        if not len(stuck) or not len(links := _partners(precision, groups, stuck)):
-            break
-        groups = joined(groups, links)
-    # Shares that add up to a whole stay dependent however they are grouped, so joining is no help.
-    helped = (_free_shares(covariance, precision, groups) > 0.01)[groups]
-    return np.unique(np.where(helped, groups, d + first), return_inverse=True)[1]
-
-
-def _free_shares(covariance: np.ndarray, precision: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The share of each group's main direction that the other groups leave unexplained."""
-    shares = np.zeros(groups.max() + 1)
-    shares[groups] = 1 / np.diag(precision)
-    for group in (g for g in members(groups) if len(g) > 1):
-        values, vectors = np.linalg.eigh(covariance[np.ix_(group, group)])
-        main = vectors[:, -1]
-        shares[groups[group[0]]] = (
-            main @ np.linalg.solve(precision[np.ix_(group, group)], main) / values[-1]
-        )
-    return shares
-
-
-def _partners(precision: np.ndarray, groups: np.ndarray, stuck: np.ndarray) -> np.ndarray:
-    """For each stuck group, the one with which it has a strong partial correlation, if any."""
-    white = whitener(precision, groups)
-    total = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
-    strength = total @ (total @ (white.T @ precision @ white) ** 2).T
-    sizes = np.bincount(groups)
-    np.fill_diagonal(strength, 0)
-    strength[np.sum(strength > 0.1, axis=1) > LARGEST_JOIN] = (
-        0  # tied to too many to single one out
-    )
-    strength[sizes[:, None] + sizes > LARGEST_JOIN] = 0
-    taken: set[int] = set()
-    links = []
-    for group in stuck[np.argsort(-strength[stuck].max(axis=1).round(6), kind="stable")]:
-        partner = strength[group].round(6).argmax()
-        if strength[group, partner] > 0.25 and not taken & {group, partner}:
-            taken |= {group, partner}
-            links.append((np.argmax(groups == group), np.argmax(groups == partner)))
-    return np.array(links, dtype=int)

@@ -1,17 +1,31 @@
 """Hiding which slot is real. Whatever is then computed from the slots keeps the guarantee."""
 
+import hashlib
+from dataclasses import dataclass
+
 import numpy as np
 
-
-def draw_key(groups: np.ndarray, slots: int, rng: np.random.Generator) -> np.ndarray:
-    """(K, p): the true slot that each blinded slot holds. A group's members share a shuffle."""
-    return rng.permuted(np.tile(np.arange(slots), (groups.max() + 1, 1)), axis=1)[groups].T
+from raystab.base.streams import stream
+from raystab.hypotheses.groups import Hypotheses
 
 
-def blind(slots: np.ndarray, key: np.ndarray) -> np.ndarray:
-    """For `slots` of shape (K, columns, ...), with the real one first."""
-    return slots[key, np.arange(key.shape[1])]
+@dataclass(frozen=True)
+class Keys:
+    """The shuffle of each draw. A group's members share one."""
 
+    seed: int
+    hypotheses: Hypotheses
+    slots: int
 
-def unblind(scores: np.ndarray, key: np.ndarray) -> np.ndarray:
-    return blind(scores, key.argsort(axis=0))
+    def places(self, draw: int) -> np.ndarray:
+        """(K, hypotheses): where the real slot is hidden, then each copy."""
+        slots = np.tile(np.arange(self.slots), (self.hypotheses.count, 1))
+        return stream(self.seed, "key", draw).permuted(slots, axis=1).argsort(axis=1).T
+
+    def unblind(self, scores: np.ndarray, draw: int) -> np.ndarray:
+        """Of (..., K, hypotheses), so that the real slot comes first."""
+        return scores[..., self.places(draw), np.arange(self.hypotheses.count)]
+
+    def digest(self, draw: int) -> str:
+        key = np.append(self.hypotheses.groups, self.places(draw)).astype("<i8")
+        return hashlib.sha256(key.tobytes()).hexdigest()[:16]

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import linalg
 from scipy.cluster.hierarchy import DisjointSet
 
+from raystab.hypotheses.groups import members
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import best_rank, principal_loadings
-from raystab.knockoffs.separation import members
 from raystab.table.rows import Rows
 
 DENSE_COLUMNS = 1200

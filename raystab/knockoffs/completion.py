@@ -3,11 +3,12 @@
 import numpy as np
 
 from raystab.base.truncated import truncated_normal
+from raystab.hypotheses.groups import members
 from raystab.knockoffs.blocks import Layout
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import Estimator
 from raystab.knockoffs.margins import Latents
-from raystab.knockoffs.separation import invert, members
+from raystab.knockoffs.separation import invert
 
 _CHUNK = 32
 

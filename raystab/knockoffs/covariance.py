@@ -30,7 +30,7 @@ class Structure:
     @property
     def near_singular(self) -> bool:
         """Whether the ridge that `Estimator.mix` adds would change the loss."""
-        left = self.own if self.links is None else self.own * self.links.variance
+        left = self.own if self.links is None else self.own * self.links.variance[self.links.places]
         return bool(left.min() < 100 * FLOOR)
 
     def loss(self, held_out: np.ndarray) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from raystab.knockoffs.separation import members
+from raystab.hypotheses.groups import members
 from raystab.table.columns import Columns
 from raystab.table.rows import Rows
 
@@ -45,10 +45,9 @@ def diagnose(
     (real, owner), fake = features.encoded(), features.encoded(copy)[0]
     gap = np.mean((real - fake) ** 2, axis=0) / 2
     separation = np.bincount(owner, gap) / np.bincount(owner)
-    # In a wide table, runs of neighbours from several blocks stand for the rest.
-    share = min(1.0, _COLUMNS / len(owner))
-    columns = np.concatenate([b[: max(1, round(share * len(b)))] for b in members(blocks[owner])])
     rows = Rows(len(real)).sample(_ROWS)
+    share = _COLUMNS / len(owner)
+    columns = np.concatenate([_neighbours(real, rows, b, share) for b in members(blocks[owner])])
     real, fake = (a[rows][:, columns].clip(-4, 4).astype(np.float32) for a in (real, fake))
     feature = np.tile(owner[columns], 2)
     failing = _swap_test(np.hstack([real - fake, real**2 - fake**2]), groups[feature])
@@ -58,6 +57,15 @@ def diagnose(
     worst = np.flatnonzero(failing.max(axis=1) > GLARING_CORRELATION)
     glaring = np.column_stack([feature[worst], feature[failing[worst].argmax(axis=1)]])
     return Diagnostics(plain, squares, _off_support(features, copy), separation, glaring)
+
+
+def _neighbours(z: np.ndarray, rows: np.ndarray, block: np.ndarray, share: float) -> np.ndarray:
+    """In a wide table, the columns nearest to a block's first stand for the rest."""
+    if share >= 1:
+        return block
+    part = z[np.ix_(rows, block)]
+    nearest = np.argsort(-np.abs(part[:, 0] @ part).round(6), kind="stable")
+    return block[nearest[: max(1, round(share * len(block)))]]
 
 
 def _swap_test(d: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -1,4 +1,8 @@
-"""A sparse model of a correlation matrix: each column regressed on a few earlier ones."""
+"""A sparse model of a correlation matrix: each column regressed on a few earlier ones.
+
+Columns are taken in the order in which a tree of the strongest correlations grows. On a chain,
+such as a genome, one parent is then enough, however the columns were shuffled.
+"""
 
 from dataclasses import dataclass
 
@@ -14,11 +18,13 @@ class Links:
     parents: np.ndarray  # (p, candidates)
     weights: np.ndarray  # the same shape, and 0 for a candidate that was not taken
     variance: np.ndarray  # (p,) what the parents leave
+    places: np.ndarray  # (p,) each column's place in the fields above
 
     @classmethod
     def fit(cls, sample: np.ndarray, rows: int) -> "Links":
         """Parents are added one by one while they are significant."""
-        p = len(sample)
+        p, order = len(sample), tree_order(sample)
+        sample = sample[order][:, order]
         near = _nearest_earlier(sample)
         gram = sample[near[:, :, None], near[:, None]] + 10 * FLOOR * np.eye(near.shape[1])
         target = np.take_along_axis(sample, near, axis=1)
@@ -43,7 +49,7 @@ class Links:
         gram = gram[np.arange(p)[:, None, None], taken[:, :, None], taken[:, None]]
         gram = np.where(chosen[:, :, None] & chosen[:, None], gram, np.eye(near.shape[1]))
         weights = np.linalg.solve(gram, (target * chosen)[..., None])[..., 0]
-        return cls(near, weights, variance.clip(FLOOR))
+        return cls(near, weights, variance.clip(FLOOR), order.argsort())
 
     def covariance(self) -> np.ndarray:
         """Row by row: a column's covariance with the earlier ones is that of its parents."""
@@ -52,13 +58,25 @@ class Links:
             parents, weights = self.parents[j], self.weights[j]
             out[j, :j] = out[:j, j] = weights @ out[parents, :j]
             out[j, j] += weights @ out[j, parents]
-        return out
+        return out[self.places][:, self.places]
 
     def precision(self) -> sparse.csr_array:
         p, count = self.parents.shape
         at = np.repeat(np.arange(p), count), self.parents.ravel()
         lower = sparse.eye_array(p) - sparse.csr_array((self.weights.ravel(), at), shape=(p, p))
+        lower = lower[:, self.places]
         return sparse.csr_array(lower.T @ sparse.diags_array(1 / self.variance) @ lower)
+
+
+def tree_order(sample: np.ndarray) -> np.ndarray:
+    """Prim's order: next comes the column that is most correlated with an earlier one."""
+    strength = np.abs(sample)
+    order, pull = np.zeros(len(sample), dtype=int), strength[0].copy()
+    for place in range(1, len(sample)):
+        pull[order[:place]] = -1
+        order[place] = pull.argmax()
+        np.maximum(pull, strength[order[place]], out=pull)
+    return order
 
 
 def _nearest_earlier(sample: np.ndarray) -> np.ndarray:

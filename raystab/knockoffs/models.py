@@ -1,6 +1,5 @@
 """The models of X, each fitted to a table and ready to draw copies of it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +8,7 @@ import numpy as np
 from raystab.base.errors import InputError
 from raystab.base.streams import stream
 from raystab.config import Model, Separation
+from raystab.hypotheses.groups import members
 from raystab.knockoffs import sequential
 from raystab.knockoffs.blocks import Layout
 from raystab.knockoffs.completion import complete
@@ -17,10 +17,8 @@ from raystab.knockoffs.covariance import best_estimator, best_rank
 from raystab.knockoffs.factor import AutoencoderSampler, FactorSampler
 from raystab.knockoffs.gaussian import GaussianSampler
 from raystab.knockoffs.margins import LinearMargins, RankMargins, normal_scores
-from raystab.knockoffs.separation import members
+from raystab.knockoffs.samplers import GaussianBlocks, HiddenCauses, Restored, Sampler
 from raystab.table.columns import Columns, standardised
-
-Draw = Callable[[np.random.Generator], np.ndarray]  # gives (copies, n, p), on the scale of X
 
 
 @dataclass
@@ -39,20 +37,20 @@ class Modeller:
     layout: Layout
     copies: int
     separation: Separation
-    seed: int
 
-    def fit(self, model: Model, groups: np.ndarray) -> tuple[Draw, str]:
-        """A function that draws copies, and a few words on what was fitted."""
+    def fit(self, model: Model, groups: np.ndarray) -> tuple[Sampler, str]:
+        """A sampler, and a few words on what was fitted."""
+        latent: Sampler
         if model == "sequential":
             return self._matching(groups), "rows matched on their fitted values"
         table = self._ranks if model == "copula" else self._linear
         if model == "scit":
-            draw, words = self._scit(table, groups), "permuted residuals"
+            latent, words = self._scit(table, groups), "permuted residuals"
         elif model in ("gaussian", "copula"):
-            draw, words = self._gaussian(table, groups)
+            latent, words = self._gaussian(table, groups)
         else:
-            draw, words = self._hidden_causes(table, model)
-        return lambda rng: table.margins.restore(draw(rng)), words
+            latent, words = self._hidden_causes(table, model)
+        return Restored(latent, table.margins), words
 
     @cached_property
     def _linear(self) -> Completed:
@@ -64,10 +62,10 @@ class Modeller:
 
     def _completed(self, margins: LinearMargins | RankMargins) -> Completed:
         latents = margins.latents()
-        z = complete(latents, self.layout, self.covariates, stream(self.seed, "latents"))
+        z = complete(latents, self.layout, self.covariates, stream(0, "latents"))
         return Completed(margins, z, latents.owner)
 
-    def _gaussian(self, table: Completed, groups: np.ndarray) -> tuple[Draw, str]:
+    def _gaussian(self, table: Completed, groups: np.ndarray) -> tuple[Sampler, str]:
         basis = self.layout.basis(table.z, self.covariates)
         left = residual(table.z, basis)
         n = len(left)
@@ -86,20 +84,15 @@ class Modeller:
             )
             for block in blocks
         ]
-
-        def draw(rng: np.random.Generator) -> np.ndarray:
-            # Without its part along the basis, a copy has exactly its feature's regression on it.
-            copies = np.empty((self.copies, *left.shape))
-            for block, sampler in zip(blocks, samplers, strict=True):
-                at = slice(None) if len(blocks) == 1 else block
-                fitted = table.z[:, at] - left[:, at]
-                copies[:, :, at] = fitted + residual(sampler.sample(left[:, at], rng), basis)
-            return copies
-
+        mean = np.asfortranarray(table.z - left)
+        for block, sampler in zip(blocks, samplers, strict=True):
+            mean[:, block] += sampler.mean(left[:, block])
         wide = f", in {len(blocks)} blocks given {self.layout.factors} factors"
-        return draw, f"{estimator}{wide * (len(blocks) > 1)}"
+        return GaussianBlocks(
+            mean, basis, blocks, samplers
+        ), f"{estimator}{wide * (len(blocks) > 1)}"
 
-    def _hidden_causes(self, table: Completed, model: Model) -> tuple[Draw, str]:
+    def _hidden_causes(self, table: Completed, model: Model) -> tuple[Sampler, str]:
         left = residual(table.z, self.covariates)
         if left.shape[1] < 3:
             raise InputError(
@@ -108,20 +101,24 @@ class Modeller:
         rank = max(1, best_rank(left))
         kind = FactorSampler if model == "factor" else AutoencoderSampler
         sampler = kind.fit(left, rank, self.copies)
-        return lambda rng: table.z - left + sampler.sample(left, rng), f"{rank} hidden causes"
+        return HiddenCauses(table.z - left, left, sampler), f"{rank} hidden causes"
 
     def _sequence(
-        self, z: np.ndarray, owner: np.ndarray, groups: np.ndarray
+        self, z: np.ndarray, owner: np.ndarray, groups: np.ndarray, neighbours: int, factors: int
     ) -> sequential.Sequence:
-        basis = self.layout.basis(z, self.covariates)
-        return sequential.Sequence(z, groups[owner], self.layout.blocks[owner], basis)
+        blocks, basis = self.layout.blocks[owner], self.layout.basis(z, self.covariates)
+        return sequential.Sequence.plan(z, groups[owner], blocks, basis, neighbours, factors)
 
-    def _scit(self, table: Completed, groups: np.ndarray) -> Draw:
-        sequence = self._sequence(table.z, table.owner, groups)
-        return lambda rng: sequential.permuted_residuals(sequence, self.copies, rng)
+    def _scit(self, table: Completed, groups: np.ndarray) -> Sampler:
+        neighbours = int(np.clip(len(table.z) // 15, 3, 10))
+        sequence = self._sequence(table.z, table.owner, groups, neighbours, factors=0)
+        return sequential.PermutedResiduals(sequence, self.copies)
 
-    def _matching(self, groups: np.ndarray) -> Draw:
+    def _matching(self, groups: np.ndarray) -> Sampler:
         z, owner = self.features.encoded()
-        z = standardised(normal_scores(z))
-        sequence, values = self._sequence(z, owner, groups), self.features.values
-        return lambda rng: sequential.matched_rows(sequence, values, owner, self.copies, rng)
+        neighbours = int(np.clip(len(z) // 15, 3, 60))
+        factors = min(neighbours // 2, 15) if len(owner) > 2 * neighbours else 0
+        sequence = self._sequence(
+            standardised(normal_scores(z)), owner, groups, neighbours, factors
+        )
+        return sequential.MatchedRows.of(sequence, self.features.values, owner, self.copies)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from raystab.config import Separation
+from raystab.hypotheses.groups import members
 
 
 def invert(matrix: np.ndarray) -> np.ndarray:
@@ -22,12 +23,6 @@ def _from_cholesky(root: np.ndarray) -> np.ndarray:
     whole = lower + lower.T
     np.fill_diagonal(whole, np.diag(lower))
     return whole
-
-
-def members(groups: np.ndarray) -> list[np.ndarray]:
-    """The column indices of each group, in the order of the labels."""
-    order = np.argsort(groups, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
 
 
 def whitener(matrix: np.ndarray, groups: np.ndarray) -> sparse.csr_array:

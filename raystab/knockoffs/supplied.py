@@ -6,22 +6,16 @@ import numpy as np
 import pandas as pd
 
 from raystab.base.errors import InputError
-from raystab.knockoffs.choice import Knockoffs
-from raystab.knockoffs.diagnostics import diagnose
 from raystab.table.columns import Columns
 
 
-def adopt(
-    given: Any, x: pd.DataFrame, rows: np.ndarray, features: Columns, groups: np.ndarray
-) -> Knockoffs:
-    """From one table or several, with the columns of X or of its features."""
+def adopt(given: Any, x: pd.DataFrame, rows: np.ndarray, features: Columns) -> np.ndarray:
+    """(copies, n, p), from one table or several, with the columns of X or of its features."""
     several = isinstance(given, list | tuple) and len(given) > 0 and np.ndim(given[0]) == 2
     tables = list(given) if several or np.ndim(given) == 3 else [given]
     if not tables:
         raise InputError("knockoffs holds no copy.")
-    copies = np.stack([_values(table, x, rows, features) for table in tables])
-    found = diagnose(features, copies[0], groups, np.zeros_like(groups))
-    return Knockoffs("supplied", "the user's own", groups, lambda rng: copies, found, copies)
+    return np.stack([_values(table, x, rows, features) for table in tables])
 
 
 def _values(table: Any, x: pd.DataFrame, rows: np.ndarray, features: Columns) -> np.ndarray:

@@ -1,83 +1,151 @@
-"""Each learner's grid of settings, how they are packed, and the trainer of each family."""
+"""The families of learners. A new one is a module with `train`, and a record in `FAMILIES`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from importlib import import_module
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
+from raystab.base.errors import InputError, suggest
 from raystab.config import Search
-from raystab.learners.settings import Setting, Trial
-from raystab.learners.task import Epoch, Task, Trainer
+from raystab.learners.settings import Pack, Params, Setting
+from raystab.learners.task import Trainer
 
-NETS = ("deeplink", "mlp")
-LAMBDA_RANGE = (1e-4, 0.05)
-_HOMES = dict.fromkeys(NETS, "nets.deeplink") | {
-    "ard": "nets.ard",
-    "net": "nets.net",
-    "sparse": "sparse.chain",
-}
 _CACHE_BYTES = 20 * 2**20
 
 
-def defaults(family: str, search: Search) -> dict[str, Any]:
-    """Every parameter of a family."""
-    if family in NETS:
-        shared = search.model_dump(include={"width", "activation", "dropout", "learning_rate"})
-        return {"lambda": 0.003, "depth": search.depths[0], **shared}
-    params: dict[str, dict[str, Any]] = {
-        "sparse": {"sweeps": 240},
-        "net": {"lambda": 0.7},
-        "lasso": {"lambda": 0.1},
-        "ard": {"width": search.width},
-        "forest": {"features": 0.33, "leaf": 5},
-    }
-    return params[family]
+@dataclass(frozen=True)
+class Family:
+    title: str  # for the methods paragraph
+    module: str  # under raystab.learners; it loads on first use, since most import torch
+    defaults: Callable[[Search], Params]  # every parameter
+    points: Callable[[Search, int], list[Params]]  # the grid, given the number of draws
+    epochs: int  # 0: `search.epochs`
+    members: int  # the default size of the top_m ensemble
+    pack: int | None = 1  # settings that train together; None: as many stacked nets as fit
+    gpu: bool = True
+    chances: bool = False  # its importances are on the scale of a probability
+
+    @property
+    def train(self) -> Trainer:
+        return import_module(f"raystab.learners.{self.module}").train
+
+    @property
+    def stacked(self) -> bool:
+        return self.pack is None
 
 
-def lambdas(search: Search) -> list[float]:
+def lambdas(search: Search, low: float = 1e-4, high: float = 0.05) -> list[float]:
     if isinstance(search.lambdas, list):
         return search.lambdas
-    low, high = (0.02, 0.9) if search.learner == "lasso" else LAMBDA_RANGE
-    points = (
-        np.geomspace(low, high, search.lambdas) if search.lambdas > 1 else [(low * high) ** 0.5]
-    )
+    count = search.lambdas
+    points = np.geomspace(low, high, count) if count > 1 else [(low * high) ** 0.5]
     return [float(f"{point:.4g}") for point in points]
 
 
-def grid(search: Search) -> list[Setting]:
-    learner = search.learner
-    points: list[tuple[str, dict[str, Any]]]
-    if learner == "auto":
-        points = [
-            ("sparse", {}),
-            ("sparse", {}),
-            ("net", {"lambda": 0.5}),
-            ("net", {"lambda": 0.9}),
-        ]
-    elif learner == "ard":
-        points = [("ard", {})] * 2  # two random starts
-    elif learner == "forest":
-        points = [("forest", {"features": share}) for share in (0.1, 0.33)]
-    elif learner == "lasso":
-        points = [("lasso", {"lambda": value}) for value in lambdas(search)]
-    else:
-        points = [
-            (learner, {"lambda": v, "depth": d}) for d in search.depths for v in lambdas(search)
-        ]
-    return [Setting(i, f, defaults(f, search) | params) for i, (f, params) in enumerate(points)]
+def _papers_net(title: str) -> Family:
+    shared = {"width", "activation", "dropout", "learning_rate"}
+    return Family(
+        title,
+        "nets.deeplink",
+        lambda s: {"lambda": 0.003, "depth": s.depths[0], **s.model_dump(include=shared)},
+        lambda s, _: [{"lambda": v, "depth": d} for d in s.depths for v in lambdas(s)],
+        epochs=0,
+        members=100,
+        pack=None,
+    )
+
+
+FAMILIES = {
+    # Many draws average out the chance in a short chain or a single net. A few need more of both.
+    "sparse": Family(
+        "Bayesian sparse models (lines, curves and pairwise products)",
+        "sparse.training",
+        lambda _: {"sweeps": 80},
+        lambda _, draws: [{"sweeps": 240}] * 2 if draws < 4 else [{}],
+        epochs=4,
+        members=20,
+        pack=2,
+        gpu=False,
+        chances=True,
+    ),
+    "net": Family(
+        "sparse neural nets",
+        "nets.net",
+        lambda _: {"lambda": 1.3},
+        lambda _, draws: [{}] * (4 if draws < 4 else 1),
+        epochs=4,
+        members=20,
+        pack=4,
+        gpu=False,
+        chances=True,
+    ),
+    "deeplink": _papers_net("DeepLINK neural nets with a pairwise input layer"),
+    "mlp": _papers_net("multilayer perceptrons"),
+    "ard": Family(
+        "Bayesian neural nets with automatic relevance determination",
+        "nets.ard",
+        lambda s: {"width": s.width},
+        lambda *_: [{}] * 2,  # two random starts
+        epochs=20,
+        members=10,
+    ),
+    "forest": Family(
+        "random forests",
+        "forest",
+        lambda _: {"features": 0.33, "leaf": 5},
+        lambda *_: [{"features": share} for share in (0.1, 0.33)],
+        epochs=10,
+        members=5,
+        gpu=False,
+    ),
+    "lasso": Family(
+        "the lasso",
+        "lasso",
+        lambda _: {"lambda": 0.1},
+        lambda s, _: [{"lambda": value} for value in lambdas(s, 0.02, 0.9)],
+        epochs=1,
+        members=3,
+        pack=5,
+    ),
+}
+AUTO = ("sparse", "net")
+
+
+def families(search: Search) -> dict[str, Family]:
+    """Those that `search.learner` trains."""
+    known = ["auto", *(name for name in FAMILIES if name not in AUTO)]
+    if search.learner not in known:
+        raise InputError(
+            f"search.learner cannot be {search.learner!r}. {suggest(search.learner, known)}"
+        )
+    return {n: FAMILIES[n] for n in (AUTO if search.learner == "auto" else [search.learner])}
+
+
+def grid(search: Search, draws: int = 1) -> list[Setting]:
+    points = [
+        (name, family.defaults(search) | params)
+        for name, family in families(search).items()
+        for params in family.points(search, draws)
+    ]
+    return [Setting(index, *point) for index, point in enumerate(points)]
+
+
+def epochs(family: str, search: Search) -> int:
+    """A model of the user's is expected to run for `search.epochs`."""
+    return (FAMILIES[family].epochs if family in FAMILIES else 0) or search.epochs
 
 
 def pack_size(
     search: Search, shape: tuple[int, int, int], device_bytes: float | None = None
 ) -> int:
-    """Settings per trial for data of shape (K, d, n): what fits a CPU's cache or a GPU's memory."""
+    """Settings per pack for data of shape (K, d, n): what fits a CPU's cache or a GPU's memory."""
     if search.pack != "auto":
         return search.pack
+    if size := max(family.pack or 0 for family in families(search).values()):
+        return size
     slots, d, n = shape
-    if search.learner not in NETS:
-        return {"auto": 2, "lasso": 5}.get(search.learner, 1)
     inputs = d if search.learner == "deeplink" else slots * d
     weights, rows = (search.width + slots) * inputs, max(128, min(search.batch_size, n))
     if device_bytes is not None:
@@ -87,22 +155,11 @@ def pack_size(
     return int(np.clip(_CACHE_BYTES // each, 10, 20))
 
 
-def pack(draw: int, settings: Iterable[Setting], size: int) -> list[Trial]:
+def packs(draw: int, settings: Iterable[Setting], size: int) -> list[Pack]:
     """Even packs of neighbours in the list that differ in lambda alone."""
-    trials = []
+    found = []
     for _, alike in groupby(settings, lambda s: (s.family, s.params | {"lambda": None})):
         run = list(alike)
         for part in np.array_split(np.arange(len(run)), -(-len(run) // size)):
-            trials.append(Trial(draw, tuple(run[i] for i in part)))
-    return trials
-
-
-def epochs(family: str, search: Search) -> int:
-    return {"lasso": 1, "ard": 20, "sparse": 10, "net": 10, "forest": 10}.get(family, search.epochs)
-
-
-def train(task: Task, settings: Sequence[Setting], search: Search, device: str) -> Iterator[Epoch]:
-    family = settings[0].family
-    module = import_module(f"raystab.learners.{_HOMES.get(family, family)}")
-    trainer: Trainer = module.train
-    return trainer(task, settings, search, device)
+            found.append(Pack(draw, tuple(run[i] for i in part)))
+    return found

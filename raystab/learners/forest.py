@@ -10,17 +10,17 @@ from sklearn.tree import DecisionTreeRegressor
 
 from raystab.base.streams import stream
 from raystab.config import Search
+from raystab.learners.catalogue import FAMILIES
 from raystab.learners.settings import Setting
-from raystab.learners.target import martingale_residuals
-from raystab.learners.task import Epoch, Task
+from raystab.learners.task import Epoch, Task, side_by_side
+from raystab.table.outcomes import martingale_residuals
 
-EPOCHS, TREES = 10, 20
+EPOCHS, TREES = FAMILIES["forest"].epochs, 20
 SCORED_ROWS = 1000
 
 
 def train(task: Task, settings: Sequence[Setting], search: Search, device: str) -> Iterator[Epoch]:
-    for results in zip(*(_grow(task, setting) for setting in settings), strict=True):
-        yield Epoch(*map(np.array, zip(*results, strict=True)))
+    return side_by_side(_grow(task, setting) for setting in settings)
 
 
 def _grow(task: Task, setting: Setting) -> Iterator[tuple[float, np.ndarray]]:

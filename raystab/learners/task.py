@@ -1,6 +1,6 @@
 """What a learner gets and what it gives back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from raystab.config import Search
 from raystab.learners.settings import Setting
-from raystab.learners.target import Target
+from raystab.table.target import Target
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,11 @@ class Task:
     def features(self) -> int:
         return int(self.owner[-1]) + 1
 
+    @property
+    def judged(self) -> np.ndarray:
+        """(n,) bool: the rows on which both families of `auto` report their loss."""
+        return self.folds == 0
+
     def inputs(self) -> np.ndarray:
         """(K d + c + 1, n): every slot of every column, the covariates, and a row of ones."""
         ones = np.ones((1, len(self.folds)), np.float32)
@@ -39,6 +44,12 @@ class Task:
 class Epoch(NamedTuple):
     losses: np.ndarray  # (settings,) CV loss; NaN marks a setting that diverged
     importances: np.ndarray  # (settings, K, d), not negative
+
+
+def side_by_side(runs: Iterable[Iterator[tuple[float, np.ndarray]]]) -> Iterator[Epoch]:
+    """The epochs of settings that train apart, each of which yields its loss and importances."""
+    for results in zip(*runs, strict=True):
+        yield Epoch(*map(np.array, zip(*results, strict=True)))
 
 
 class Trainer(Protocol):

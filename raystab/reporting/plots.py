@@ -12,11 +12,12 @@ from matplotlib.ticker import MaxNLocator
 
 from raystab.base.errors import printable
 from raystab.reporting.wording import hypotheses
+from raystab.results.records import Member, least_loss
+from raystab.results.result import Result
 from raystab.search.ensembles import RULES
-from raystab.selection import Selection
 
 BLUE, GREY, ORANGE = "#1f5fa8", "#9aa3ad", "#d9730d"
-SHAPES = 12
+SHAPES, BARS = 12, 18
 _STYLE: Any = {
     "text.parse_math": False,  # a name with dollar signs is not a formula
     "svg.fonttype": "none",
@@ -48,7 +49,7 @@ def _short(name: object, length: int = 26) -> str:
     return text if len(text) <= length else text[: length - 1] + "\u2026"
 
 
-def figures(selection: Selection) -> dict[str, Figure]:
+def figures(selection: Result) -> dict[str, Figure]:
     with styled():
         return {
             plot.__name__: plot(selection)
@@ -56,11 +57,11 @@ def figures(selection: Selection) -> dict[str, Figure]:
         }
 
 
-def _leaders(selection: Selection, count: int) -> list[dict[str, Any]]:
+def _leaders(selection: Result, count: int) -> list[dict[str, Any]]:
     return hypotheses(selection, selection.ranked.head(40 * count))[:count]
 
 
-def effects(selection: Selection) -> Figure:
+def effects(selection: Result) -> Figure:
     """The outcome against each discovery, or against the best-ranked features if there is none."""
     rows = [row for row in _leaders(selection, SHAPES) if row["selected"]] or _leaders(selection, 4)
     figure, axes = panels(len(rows), 4, (2.3, 2.0))
@@ -91,7 +92,7 @@ def effects(selection: Selection) -> Figure:
     return figure
 
 
-def importance(selection: Selection) -> Figure:
+def importance(selection: Result) -> Figure:
     figure, (pairs, ranks) = panels(2, 2)
     scores = selection.scores[RULES.index(selection.config.ensemble.rule)].mean(axis=0)
     result = selection.filtered()
@@ -112,7 +113,7 @@ def importance(selection: Selection) -> Figure:
     if result.selected.any():
         threshold = result.statistic[result.selected].min()
         ranks.hlines(
-            [threshold, -threshold],
+            [threshold, -threshold] if selection.draws == 1 else [threshold],
             0,
             len(order) + 1,
             ORANGE,
@@ -126,7 +127,7 @@ def importance(selection: Selection) -> Figure:
     return figure
 
 
-def discoveries(selection: Selection) -> Figure:
+def discoveries(selection: Result) -> Figure:
     figure, (ax,) = panels(1, 1)
     levels = np.union1d(
         np.linspace(0.01, max(0.3, min(0.99, 1.5 * selection.fdr)), 30), [selection.fdr]
@@ -147,12 +148,12 @@ def discoveries(selection: Selection) -> Figure:
     return figure
 
 
-def losses(selection: Selection) -> Figure:
+def losses(selection: Result) -> Figure:
     """Of the first draw. Orange marks the members of the configured ensemble."""
     figure, (by_epoch, by_lambda) = panels(2, 2)
     rule = selection.config.ensemble.rule
     sound = [s for s in selection.settings if s["draw"] == 0 and None not in s["losses"]]
-    kinds: dict[str, list[dict[str, Any]]] = {}
+    kinds: dict[str, list[Member]] = {}
     for setting in sound:
         depth = setting["params"].get("depth")
         kinds.setdefault(
@@ -173,7 +174,7 @@ def losses(selection: Selection) -> Figure:
                     1 + members, curve[members], ".", color=ORANGE, ms=4, zorder=3, rasterized=many
                 )
         points = sorted(
-            (np.log10(s["params"]["lambda"]), min(s["losses"]), s["weights"][rule])
+            (np.log10(s["params"]["lambda"]), least_loss(s), s["weights"][rule])
             for s in settings
             if isinstance(s["params"].get("lambda"), int | float) and s["params"]["lambda"] > 0
         )
@@ -182,9 +183,7 @@ def losses(selection: Selection) -> Figure:
             by_lambda.plot(x, y, ".-", color=colour, lw=1, label=name)
             by_lambda.plot(x[weight > 1e-4], y[weight > 1e-4], "o", color=ORANGE, mfc="none")
         else:
-            by_lambda.axhline(
-                min(min(s["losses"]) for s in settings), color=colour, lw=1, label=name
-            )
+            by_lambda.axhline(min(least_loss(s) for s in settings), color=colour, lw=1, label=name)
     values = np.concatenate([s["losses"] for s in sound])
     low, high = values.min(), np.quantile(values, 0.95)
     by_epoch.set(
@@ -197,15 +196,26 @@ def losses(selection: Selection) -> Figure:
     return figure
 
 
-def agreement(selection: Selection) -> Figure:
+def agreement(selection: Result) -> Figure:
+    """Across draws, around the end of the list. With one draw, across the ensemble's members."""
     figure, (ax,) = panels(1, 1)
-    rows = _leaders(selection, 18)
-    colours = [BLUE if row["selected"] else GREY for row in rows]
-    ax.barh(range(len(rows)), [row["agreement"] for row in rows], color=colours)
-    ax.set_yticks(range(len(rows)), [_short(row["group"]) for row in rows], fontsize=8)
-    ax.set(
-        xlim=(0, 1),
-        ylim=(len(rows) - 0.4, -0.6),
-        xlabel="share of members that put the real one first",
+    end = max(BARS, int(selection.filtered().selected.sum()) + BARS // 3)
+    rows, several = _leaders(selection, end)[-BARS:], selection.draws > 1
+    places = range(len(rows))
+    shares = [row["frequency" if several else "agreement"] for row in rows]
+    ax.barh(places, shares, color=[BLUE if row["selected"] else GREY for row in rows])
+    if selection.firmness is not None:
+        reruns = selection.firmness[selection.groups[[row["at"] for row in rows]]]
+        ax.plot(reruns, places, "o", ms=4, color=ORANGE, clip_on=False)
+    ax.set_yticks(places, [_short(row["group"]) for row in rows], fontsize=8)
+    for label, row in zip(ax.get_yticklabels(), rows, strict=True):
+        label.set_color(ORANGE if row["edge"] else "black")
+    ax.set(xlim=(0, 1), ylim=(len(rows) - 0.4, -0.6))
+    ax.set_xlabel(
+        "share of draws (bars) and of reruns (dots)"
+        if selection.firmness is not None
+        else "share of draws"
+        if several
+        else "share of models that put the real one first"
     )
     return figure

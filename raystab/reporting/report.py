@@ -11,7 +11,7 @@ from jinja2 import Environment, StrictUndefined
 
 from raystab.knockoffs.diagnostics import FLAGGED_SHARE
 from raystab.reporting import wording
-from raystab.selection import Selection
+from raystab.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 RUNNERS_UP, LISTED = 10, 500
 
 
-def render(selection: Selection) -> str:
+def render(selection: Result) -> str:
     from raystab.reporting.plots import figures
 
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
@@ -52,7 +52,7 @@ def _image(figure: "Figure") -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def notebook_view(selection: Selection) -> str:
+def notebook_view(selection: Result) -> str:
     """In a frame, which keeps the report's styles out of the notebook."""
     page = html.escape(render(selection))
     return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:720px;border:0"></iframe>'

@@ -13,11 +13,13 @@ from rich.text import Text
 from raystab.base.errors import printable
 from raystab.reporting.wording import (
     direction_note,
+    drawn,
+    guarantee,
     headline,
     hypotheses,
     knockoff_note,
 )
-from raystab.selection import Selection
+from raystab.results.result import Result
 from raystab.table.columns import Columns
 
 SHOWN = 25
@@ -53,10 +55,10 @@ def show_columns(features: Columns, covariates: Columns, left_out: dict[Any, str
         say(f"  left out, {reason}: {listed([n for n, why in left_out.items() if why == reason])}")
 
 
-def show_selection(selection: Selection, everything: bool = False) -> None:
+def show_selection(selection: Result, everything: bool = False) -> None:
     knockoffs, ranked = selection.about["knockoffs"], selection.ranked
     say(
-        f"Knockoffs: {selection.copies} copies, {knockoff_note(knockoffs)}",
+        f"Knockoffs: {drawn(selection)}, {knockoff_note(knockoffs)}",
         "" if knockoffs["passed"] else "bold red",
     )
     if selection.diverged:
@@ -83,15 +85,23 @@ def show_selection(selection: Selection, everything: bool = False) -> None:
     )
     rows = hypotheses(selection, shown)
     table(
-        ["feature", "q-value", "direction", "acts"],
+        ["feature", "q-value", "frequency", "direction", "acts"],
         [
-            (r["text"], f"{r['q_value']:.3f}", r["direction"], r["acts"])
+            (
+                r["text"],
+                f"{r['q_value']:.3f}",
+                f"{r['frequency']:.0%}" + ", near the edge" * bool(r["edge"]),
+                r["direction"],
+                r["acts"],
+            )
             for r in rows[: None if everything else SHOWN]
         ],
     )
     if len(rows) > SHOWN and not everything:
         say(f"... and {len(rows) - SHOWN} more in selection.csv.")
+    say("Frequency: the share of knockoff draws in which it passes the threshold.", "dim")
     say(direction_note(selection.about["outcome"]), "dim")
+    say(guarantee(selection), "dim")
 
 
 @contextmanager

@@ -14,19 +14,21 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
-from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 
 from raystab.base.addresses import redact, redact_text
 from raystab.base.background import background
 from raystab.config import Config, Tracking
 from raystab.results.folder import RESULT_FILES, RunFolder
-from raystab.search.pool import Record
-from raystab.selection import Selection
+from raystab.results.records import Curve, least_loss
+from raystab.results.result import Result
 
+Metrics = Mapping[str, float | list[float]]  # a list has a value for each draw
 CURVE_POINTS = 100
 _SQLITE = "sqlite:///"
 _TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}  # the UI opens on runs
@@ -114,7 +116,7 @@ class Log:
             [Param(_name(key), str(value)[:6000]) for key, value in params.items()],
         )
 
-    def child(self, setting: dict[str, Any]) -> None:
+    def child(self, setting: Curve) -> None:
         name = f"{setting['family']}-{setting['draw']}-{setting['index']}"
         run, status = self.children.get(name, (None, None))
         if self.whole or status == "FINISHED":
@@ -140,11 +142,17 @@ class Log:
         self.client.set_terminated(run)
         self.children[name] = run, "FINISHED"
 
-    def finish(
-        self, params: Mapping[str, Any], metrics: Mapping[str, float], files: Iterable[Path]
-    ) -> None:
+    def finish(self, params: Mapping[str, Any], metrics: Metrics, files: Iterable[Path]) -> None:
         if not self.whole:
-            self.batch(self.id, params, [(key, value, 0) for key, value in metrics.items()])
+            self.batch(
+                self.id,
+                params,
+                [
+                    (k, v, step)
+                    for k, values in metrics.items()
+                    for step, v in enumerate(np.ravel(values))
+                ],
+            )
             for path in files:
                 self.client.log_artifact(self.id, str(path))
             self.client.set_terminated(self.id)
@@ -176,7 +184,7 @@ class Tracker:
 
     @property
     def remedy(self) -> str:
-        if not (self.folder.path / "result.json").exists():
+        if not self.folder.finished:
             return "Repeat the command to log it."
         return f"Log it later with: raystab log {shlex.quote(str(self.folder.path))}"
 
@@ -186,22 +194,18 @@ class Tracker:
             self._progressed = time.monotonic()
             step(log)
 
-    def add(self, record: Record) -> None:
-        for setting, losses in zip(record.trial.settings, record.losses.tolist(), strict=True):
-            self._child({**asdict(setting), "draw": record.trial.draw, "losses": losses})
+    def add(self, settings: Iterable[Curve]) -> None:
+        """The first draw's settings become children. The parent has a curve over all draws."""
+        for setting in settings:
+            if setting["draw"] == 0:
+                self._steps.put(partial(Log.child, setting=setting))
 
-    def _child(self, setting: dict[str, Any]) -> None:
-        self._steps.put(lambda log: log.child(setting))
-
-    def finish(self, selection: Selection) -> None:
+    def finish(self, selection: Result) -> None:
         """Log what is missing and wait. If MLflow fails, warn and set `failure`."""
-        for setting in selection.settings:
-            self._child(setting)
+        self.add(selection.settings)
         self.close(_params(selection), _metrics(selection), RESULT_FILES)
 
-    def close(
-        self, params: Mapping[str, Any], metrics: Mapping[str, float], files: Iterable[str]
-    ) -> None:
+    def close(self, params: Mapping[str, Any], metrics: Metrics, files: Iterable[str]) -> None:
         self._steps.put(
             lambda log: log.finish(params, metrics, [self.folder.path / f for f in files])
         )
@@ -234,7 +238,7 @@ class TrackingWarning(UserWarning):
     """The result is on disk and not in MLflow."""
 
 
-def _params(selection: Selection) -> dict[str, Any]:
+def _params(selection: Result) -> dict[str, Any]:
     about = selection.about
     params = {
         k: v
@@ -247,18 +251,22 @@ def _params(selection: Selection) -> dict[str, Any]:
         "rows": about["rows"],
         "features": len(selection.features),
         "outcome": about["outcome"]["kind"],
+        "guarantee": "finite-sample" if selection.exact else "measured",
         "knockoff_model": about["knockoffs"]["model"],
     }
 
 
-def _metrics(selection: Selection) -> dict[str, float]:
-    losses = [v for setting in selection.settings for v in setting["losses"] if v is not None]
+def _metrics(selection: Result) -> Metrics:
+    best = [math.inf] * selection.draws
+    for setting in selection.settings:
+        best[setting["draw"]] = min(best[setting["draw"]], least_loss(setting))
     return {
+        "draw_best_cv_loss": best,
         "discoveries": int(selection.filtered().selected.sum()),
         "selected_features": len(selection.selected),
         **{f"discoveries_{rule}": count for rule, count in selection.discoveries.items()},
-        "best_cv_loss": min(losses),
-        "pool_rows": len(losses),
+        "best_cv_loss": min(best),
+        "pool_rows": sum(v is not None for s in selection.settings for v in s["losses"]),
         "diverged_settings": len(selection.diverged),
         "knockoff_flagged_share": selection.about["knockoffs"]["flagged"],
     }

@@ -2,19 +2,15 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from raystab.base.errors import printable
-from raystab.selection import Selection
+from raystab.learners.catalogue import families
+from raystab.results.records import AboutKnockoffs, AboutOutcome
+from raystab.results.result import Result
 
-_LEARNERS = {
-    "auto": "Bayesian sparse models (lines, curves and pairwise products) and sparse neural nets",
-    "deeplink": "DeepLINK neural nets with a pairwise input layer",
-    "mlp": "multilayer perceptrons",
-    "ard": "Bayesian neural nets with automatic relevance determination",
-    "forest": "random forests",
-    "lasso": "the lasso",
-}
+EDGE = 0.1
 _RULES = {
     "best": "taken from the model with the least cross-validation loss",
     "average": "averaged over all models",
@@ -23,18 +19,20 @@ _RULES = {
 }
 
 
-def headline(selection: Selection) -> str:
+def headline(selection: Result) -> str:
     found, features = int(selection.filtered().selected.sum()), len(selection.selected)
     covering = f", covering {features} features," if features > found else ""
     noun = "discovery" if found == 1 else "discoveries"
     return f"{found} {noun}{covering} at a false discovery rate of {selection.fdr:g}"
 
 
-def hypotheses(selection: Selection, table: pd.DataFrame) -> list[dict[str, Any]]:
+def hypotheses(selection: Result, table: pd.DataFrame) -> list[dict[str, Any]]:
     """A row per feature or group in `table`, in its order. A group lists its members."""
     rows: dict[int, dict[str, Any]] = {}
+    edge = near_edge(selection)
     for at, row in zip(table.index, table.to_dict("records"), strict=True):
         entry = rows.setdefault(selection.groups[at], {**row, "at": at, "members": []})
+        entry["edge"] = edge[selection.groups[at]]
         entry["members"].append(printable(row["feature"]))
         if row["direction"] != entry["direction"]:
             entry["direction"] = "mixed"
@@ -44,7 +42,7 @@ def hypotheses(selection: Selection, table: pd.DataFrame) -> list[dict[str, Any]
     return list(rows.values())
 
 
-def direction_note(outcome: dict[str, Any]) -> str:
+def direction_note(outcome: AboutOutcome) -> str:
     name = outcome["name"]
     if outcome["kind"] == "multiclass":
         return "With several classes no direction is given; the report shows each class's curve."
@@ -53,37 +51,75 @@ def direction_note(outcome: dict[str, Any]) -> str:
     return f"Positive: a higher value (or the alphabetically later label) goes with {goes_with}."
 
 
-def knockoff_note(knockoffs: dict[str, Any]) -> str:
+def knockoff_note(knockoffs: AboutKnockoffs) -> str:
     verdict = "passed" if knockoffs["passed"] else "FAILED, so the FDR may exceed its target"
     return f"{knockoffs['model']} ({knockoffs['detail']}). Diagnostics {verdict}."
 
 
-def methods(selection: Selection) -> str:
+def drawn(selection: Result) -> str:
+    copies = "1 copy" if selection.copies == 1 else f"{selection.copies} copies"
+    return copies if selection.draws == 1 else f"{selection.draws} draws of {copies}"
+
+
+def guarantee(selection: Result) -> str:
+    if selection.exact:
+        return "Guarantee: the finite-sample theorem holds, given the model of the columns."
+    return (
+        "Guarantee: the FDR of pooled draws is measured in benchmarks, not proved. "
+        "--exact has the theorem."
+    )
+
+
+def near_edge(selection: Result) -> np.ndarray:
+    """The hypotheses that another seed might well put on the other side of the list's end."""
+    if selection.firmness is None:
+        return np.zeros(selection.scores.shape[3], dtype=bool)
+    return (selection.firmness > EDGE) & (selection.firmness < 1 - EDGE)
+
+
+def _control(selection: Result) -> str:
+    q = f"the false discovery rate at {selection.fdr:g}"
+    if not selection.exact:
+        return (
+            f"To hold {q}, the wins of features and of knockoffs over all draws set the length of "
+            "the list, which was filled in the order of the mean statistic. This rule has no "
+            "finite-sample proof; its false discovery rate was measured in raystab's simulations "
+            "and on signals planted in real tables."
+        )
+    joined = ", with the draws joined by e-values (Ren and Barber, 2024)" * (selection.draws > 1)
+    return f"The knockoff filter controlled {q}, with a finite-sample guarantee{joined}."
+
+
+def methods(selection: Result) -> str:
     config, about = selection.config, selection.about
-    versions, knockoffs, draws = about["versions"], about["knockoffs"], config.knockoffs.draws
+    versions, knockoffs, draws = about["versions"], about["knockoffs"], selection.draws
     own = selection.settings[0]["family"] == "model"
-    learner = "a model of our own" if own else _LEARNERS[config.search.learner]
+    learner = (
+        "a model of our own"
+        if own
+        else " and ".join(f.title for f in families(config.search).values())
+    )
     rule = _RULES[config.ensemble.rule].format(**config.ensemble.model_dump())
     models = sum(len(setting["losses"]) for setting in selection.settings)
     count, features = selection.scores.shape[3], len(selection.features)
     given = f" and on {', '.join(about['covariates'])}" if about["covariates"] else ""
-    copies = "1 copy" if selection.copies == 1 else f"{selection.copies} copies"
-    combined = f", with {draws} draws combined by e-values" if draws != 1 else ""
+    within = "within each draw " * (draws > 1)
     sentences = [
         f"We tested {features} features for association with {about['outcome']['name']} "
         f"({about['outcome']['kind']}) in {about['rows']} observations, each conditionally on all "
         f"the others{given}.",
         count < features and f"Related features were tested as groups, giving {count} hypotheses.",
-        f"We used model-X knockoffs (Cand\u00e8s et al., 2018) with {copies} of each feature, from "
-        f"a {knockoffs['model']} model ({knockoffs['detail']}) fitted without the outcome.",
+        f"We used model-X knockoffs (Cand\u00e8s et al., 2018) with {drawn(selection)} of each "
+        f"feature, from a {knockoffs['model']} model ({knockoffs['detail']}) fitted without "
+        "the outcome.",
         about["missing_cells"] and "Missing cells had the same pattern in every copy.",
         f"Blind to which copy was real, importances were computed by {learner} for {models} "
-        f"combinations of hyperparameters and epochs, and {rule} (Gyawali et al., 2022).",
-        f"The knockoff filter controlled the false discovery rate at {selection.fdr:g}{combined}.",
-        "The guarantee assumes independent observations and a correct model of the features; the "
+        f"combinations of draws, settings and epochs, and {within}{rule} (Gyawali et al., 2022).",
+        _control(selection),
+        "This assumes independent observations and a correct model of the features; the "
         f"model {'passed' if knockoffs['passed'] else 'failed'} the exchangeability diagnostics.",
         selection.exploratory and "The analysis is exploratory: it was changed after the results.",
-        f"Analyses used raystab {versions['raystab']} with Python {versions['python']} and PyTorch "
-        f"{versions['torch']}, and seed {config.seed}.",
+        f"Analyses used raystab {versions['raystab']} with Python {versions['python']} "
+        f"and seed {config.seed}.",
     ]
     return " ".join(sentence for sentence in sentences if sentence)

@@ -10,7 +10,7 @@ from scipy import sparse
 from raystab.base.errors import RunError
 from raystab.base.streams import stream
 from raystab.config import Rule
-from raystab.search.pool import Pool, Rows
+from raystab.search.pool import DrawRows, Pool
 
 RULES: tuple[Rule, ...] = get_args(Rule)
 SKETCH_COLUMNS = 1024
@@ -67,7 +67,7 @@ def ensemble(
     return Ensembles(table, scores.astype(np.float32).astype(float), wins)
 
 
-def _families(rows: Rows) -> list[np.ndarray]:
+def _families(rows: DrawRows) -> list[np.ndarray]:
     """Each family's rows, best first. A setting that diverged at any epoch is left out."""
     sound = ~np.isin(rows.setting, rows.setting[~np.isfinite(rows.loss)])
     family = np.array([setting.family for setting in rows.settings])[rows.setting]

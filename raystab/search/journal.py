@@ -1,23 +1,32 @@
-"""The pool on disk. A block is an .npz file, and a trial counts once its .json file names them.
+"""The pool on disk. A block is an .npz file, and a pack counts once its .json file names them.
 
-Every file appears whole or not at all, and the first attempt that commits a trial is the only one
-kept, so a replayed trial changes nothing and two attempts are never spliced.
+Every file appears whole or not at all, and the first attempt that commits a pack is the only one
+kept, so a replayed pack changes nothing and two attempts are never spliced.
 """
 
-import json
 import zipfile
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
+from pydantic import AliasChoices, BaseModel, Field
 
 from raystab.base.errors import InputError
-from raystab.base.files import atomic
-from raystab.learners.settings import Trial
-from raystab.search.pool import Block, Pool, Record
+from raystab.base.files import atomic, write_text
+from raystab.learners.settings import Pack
+from raystab.search.pool import Block, Fingerprint, Pool, Record
 
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile)
+
+
+class _Entry(BaseModel):
+    """A record as its .json file has it. A diverged loss is null."""
+
+    pack: Pack = Field(validation_alias=AliasChoices("pack", "trial"))  # `trial` in format 1
+    blocks: dict[str, int]
+    losses: list[list[float | None]]
+    fingerprint: Fingerprint | None = None
 
 
 @dataclass(frozen=True)
@@ -31,58 +40,60 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def _record_path(self, trial: Trial) -> Path:
-        return self.folder / f"{trial.name}.json"
+    def _record_path(self, pack: Pack) -> Path:
+        return self.folder / f"{pack.name}.json"
 
-    def write(self, trial: Trial, attempt: str, block: Block) -> str:
-        name = f"{trial.name}.{attempt}.{block.first_epoch:06d}.npz"
+    def write(self, pack: Pack, attempt: str, block: Block) -> str:
+        name = f"{pack.name}.{attempt}.{block.first_epoch:06d}.npz"
         with atomic(self.folder / name) as file:
-            np.savez(file, losses=block.losses, importances=block.importances)
+            np.savez(
+                file,
+                losses=block.losses,
+                importances=block.importances,
+                **asdict(block.fingerprint),
+            )
         return name
 
-    def commit(self, trial: Trial, attempt: str) -> Record:
-        """Make an attempt's blocks the trial's record, unless it has one."""
-        if not self._record_path(trial).exists():
-            paths = sorted(self.folder.glob(f"{trial.name}.{attempt}.*.npz"))
+    def commit(self, pack: Pack, attempt: str) -> Record:
+        """Make an attempt's blocks the pack's record, unless it has one."""
+        if not self._record_path(pack).exists():
+            paths = sorted(self.folder.glob(f"{pack.name}.{attempt}.*.npz"))
             losses = [self._array(path.name, "losses") for path in paths]
             starts = np.cumsum([0, *(part.shape[1] for part in losses)])[:-1]
             if not paths or [int(path.name.split(".")[2]) for path in paths] != starts.tolist():
-                raise OSError(f"Blocks of the trial {trial.name} are missing from {self.folder}.")
-            fields = {
-                "trial": asdict(trial),
-                "blocks": {p.name: part.shape[1] for p, part in zip(paths, losses, strict=True)},
-                "losses": [
-                    [v if np.isfinite(v) else None for v in row]
-                    for row in np.hstack(losses).tolist()
-                ],
-            }
-            with atomic(self._record_path(trial)) as file:
-                file.write(json.dumps(fields).encode())
-        return self._read(self._record_path(trial))
+                raise OSError(f"Blocks of the pack {pack.name} are missing from {self.folder}.")
+            key, slots = (self._array(paths[0].name, name).tolist() for name in ("key", "slots"))
+            entry = _Entry(
+                pack=pack,
+                blocks={p.name: part.shape[1] for p, part in zip(paths, losses, strict=True)},
+                losses=np.hstack(losses).tolist(),
+                fingerprint=Fingerprint(key, tuple(slots)),
+            )
+            write_text(self._record_path(pack), entry.model_dump_json())
+        return self._read(self._record_path(pack))
 
-    def record(self, trial: Trial) -> Record | None:
-        path = self._record_path(trial)
+    def record(self, pack: Pack) -> Record | None:
+        path = self._record_path(pack)
         return self._read(path) if path.exists() else None
 
     def status(self) -> Status:
         """Of a search that may be running, from losses alone. It tells nothing about a feature."""
         records = self.pool().records
-        done = {record.trial.name for record in records}
+        done = {record.pack.name for record in records}
         losses = [record.losses for record in records]
         running = {}
         for path in self.folder.glob("*.npz"):
-            trial, _, first_epoch, _ = path.name.split(".")
-            if trial not in done:
+            pack, _, first_epoch, _ = path.name.split(".")
+            if pack not in done:
                 with suppress(*_DAMAGE):
-                    running[trial, first_epoch] = self._array(path.name, "losses")
+                    running[pack, first_epoch] = self._array(path.name, "losses")
         flat = np.concatenate([[], *(part.ravel() for part in [*losses, *running.values()])])
         best = float(np.nanmin(flat)) if np.isfinite(flat).any() else None
         return Status(len(flat), sum(map(len, losses)), best)
 
     def _read(self, path: Path) -> Record:
-        fields = json.loads(path.read_bytes())
-        losses = np.array(fields["losses"], dtype=float)
-        return Record(Trial.from_dict(fields["trial"]), losses, fields["blocks"])
+        entry = _Entry.model_validate_json(path.read_bytes())
+        return Record(entry.pack, np.array(entry.losses, float), entry.blocks, entry.fingerprint)
 
     def _array(self, name: str, key: str) -> np.ndarray:
         with open(self.folder / Path(name).name, "rb") as file, np.load(file) as block:
@@ -108,7 +119,7 @@ class Journal:
         )
 
     def mend(self) -> None:
-        """Drop damaged trials, and the blocks of attempts that never finished."""
+        """Drop damaged packs, and the blocks of attempts that never finished."""
         self.folder.mkdir(exist_ok=True)
         sound = set()
         for path in self.folder.glob("*.json"):

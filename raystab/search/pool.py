@@ -2,33 +2,47 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from raystab.learners.settings import Setting, Trial
+from raystab.learners.settings import Pack, Setting
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Of the blinded data that a pack trained on. It does not tell which slot is real."""
+
+    key: str  # a hash of the groups and their shuffle
+    slots: tuple[float, ...]  # a random projection of each slot
+
+    def matches(self, other: "Fingerprint") -> bool:
+        return self.key == other.key and np.allclose(self.slots, other.slots, atol=1e-3)
 
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive epochs of one trial."""
+    """Consecutive epochs of one pack."""
 
     first_epoch: int
     losses: np.ndarray  # (settings, epochs); NaN where a setting has diverged
     importances: np.ndarray  # (settings, epochs, K, p) float32
+    fingerprint: Fingerprint
 
 
 @dataclass(frozen=True)
 class Record:
-    """One finished attempt at a trial."""
+    """One finished attempt at a pack."""
 
-    trial: Trial
+    pack: Pack
     losses: np.ndarray  # (settings, epochs)
     blocks: dict[str, int]  # the name of each block, in order, and its number of epochs
+    fingerprint: Fingerprint | None  # None in a folder of format 1
 
 
 @dataclass(frozen=True)
-class Rows:
-    """One draw's rows, in the order of trial, setting and epoch."""
+class DrawRows:
+    """One draw's rows, in the order of pack, setting and epoch."""
 
     settings: list[Setting]
     setting: np.ndarray  # each row's position in `settings`
@@ -43,20 +57,19 @@ class Pool:
     records: list[Record]
     importances: Callable[[str], np.ndarray]
 
-    @classmethod
-    def joined(cls, pools: list["Pool"]) -> "Pool":
-        homes = {name: pool for pool in pools for record in pool.records for name in record.blocks}
-        return cls([r for pool in pools for r in pool.records], lambda n: homes[n].importances(n))
+    @cached_property
+    def draws(self) -> dict[int, list[Record]]:
+        """Each draw's records, in the order of their settings."""
+        found: dict[int, list[Record]] = {}
+        for record in sorted(self.records, key=lambda r: (r.pack.draw, r.pack.settings[0].index)):
+            found.setdefault(record.pack.draw, []).append(record)
+        return found
 
-    def _of(self, draw: int) -> list[Record]:
-        mine = (record for record in self.records if record.trial.draw == draw)
-        return sorted(mine, key=lambda record: record.trial.settings[0].index)
-
-    def rows(self, draw: int) -> Rows:
-        records = self._of(draw)
+    def rows(self, draw: int) -> DrawRows:
+        records = self.draws[draw]
         curves = [curve for record in records for curve in record.losses]
-        return Rows(
-            [setting for record in records for setting in record.trial.settings],
+        return DrawRows(
+            [setting for record in records for setting in record.pack.settings],
             np.repeat(np.arange(len(curves)), [len(curve) for curve in curves]),
             np.concatenate([np.arange(len(curve)) for curve in curves]),
             np.concatenate(curves),
@@ -65,7 +78,7 @@ class Pool:
     def scan(self, draw: int, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The wanted rows' numbers and importances (rows, K, p), block by block."""
         start = 0
-        for record in self._of(draw):
+        for record in self.draws[draw]:
             numbers = start + np.arange(record.losses.size).reshape(record.losses.shape)
             start += record.losses.size
             edges = np.cumsum(list(record.blocks.values()))[:-1]

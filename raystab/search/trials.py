@@ -1,35 +1,37 @@
-"""Running one trial, the same way in a Tune worker and in `select`."""
+"""Running one trial, the same way in a Tune worker and on a thread."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
 from raystab.base.errors import InputError
+from raystab.base.threads import threads
 from raystab.config import Search
-from raystab.learners import catalogue
-from raystab.learners.settings import Trial
-from raystab.learners.task import Task, Trainer
-from raystab.search.pool import Block
+from raystab.learners.catalogue import FAMILIES
+from raystab.learners.settings import Pack
+from raystab.learners.task import Epoch, Task, Trainer
+from raystab.search.pool import Block, Fingerprint
+from raystab.search.source import Source
 
 BLOCK_SECONDS, BLOCK_BYTES = 2.0, 2**25
 
 
-@contextmanager
-def threads(count: int) -> Iterator[None]:
-    """Hold BLAS and torch to `count` threads. With one, sums add up in the same order anywhere."""
-    import scipy.linalg  # noqa: F401  its BLAS must be loaded to be limited
-    import torch
-    from threadpoolctl import threadpool_limits
+@dataclass(frozen=True)
+class Trial:
+    """What one worker takes on: a pack, or the packs of several quick draws."""
 
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        with threadpool_limits(count):
-            yield
-    finally:
-        torch.set_num_threads(before)
+    packs: tuple[Pack, ...]
+
+
+def bundled(packs: Sequence[Pack], draws_each: int) -> list[Trial]:
+    """Trials of `draws_each` whole draws. With 0, each pack is a trial."""
+    if not draws_each:
+        return [Trial((pack,)) for pack in packs]
+    return [Trial(tuple(part)) for _, part in groupby(packs, lambda p: p.draw // draws_each)]
 
 
 def device_bytes() -> float | None:
@@ -39,20 +41,38 @@ def device_bytes() -> float | None:
     return torch.cuda.mem_get_info()[1] if torch.cuda.is_available() else None
 
 
+def trial_threads(trial: Trial, count: int) -> AbstractContextManager[None]:
+    """The trainers are loaded first, since a library is limited only once it is there."""
+    _ = [FAMILIES[pack.family].train for pack in trial.packs if pack.family in FAMILIES]
+    return threads(count)
+
+
 def run_trial(
-    task: Task,
+    source: Source,
     trial: Trial,
     search: Search,
     device: str = "cpu",
-    trainer: Trainer = catalogue.train,
+    trainer: Trainer | None = None,
     block_epochs: float = np.inf,
+) -> Iterator[tuple[Pack, Iterator[Block]]]:
+    """Draw, blind and score. A pack trains as its blocks are read."""
+    for draw, packs in groupby(trial.packs, lambda pack: pack.draw):
+        task = source.task(draw)
+        fingerprint = source.fingerprint(draw, task)
+        for pack in packs:
+            epochs = (trainer or FAMILIES[pack.family].train)(task, pack.settings, search, device)
+            yield pack, _blocks(task, epochs, fingerprint, block_epochs)
+
+
+def _blocks(
+    task: Task, epochs: Iterator[Epoch], fingerprint: Fingerprint, block_epochs: float
 ) -> Iterator[Block]:
-    """The trial's epochs in blocks, with the columns of each feature added up."""
+    """The epochs in blocks, with the columns of each feature added up."""
     starts = np.searchsorted(task.owner, np.arange(task.features))
     losses: list[np.ndarray] = []
     importances: list[np.ndarray] = []
     first, since = 0, time.monotonic()
-    for epoch in trainer(task, trial.settings, search, device):
+    for epoch in epochs:
         if epoch.importances.shape[1:] != task.x.shape[:2]:
             raise InputError(
                 f"The model gave importances of shape {epoch.importances.shape[1:]}. "
@@ -67,7 +87,7 @@ def run_trial(
         importances.append(scores)
         full = len(losses) >= block_epochs or len(losses) * scores.nbytes >= BLOCK_BYTES
         if full or time.monotonic() - since > BLOCK_SECONDS:
-            yield Block(first, np.stack(losses, axis=1), np.stack(importances, axis=1))
+            yield Block(first, np.stack(losses, axis=1), np.stack(importances, axis=1), fingerprint)
             first, since, losses, importances = first + len(losses), time.monotonic(), [], []
     if losses:
-        yield Block(first, np.stack(losses, axis=1), np.stack(importances, axis=1))
+        yield Block(first, np.stack(losses, axis=1), np.stack(importances, axis=1), fingerprint)

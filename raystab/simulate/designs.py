@@ -67,6 +67,11 @@ def _steps(z: np.ndarray, rng: Rng) -> np.ndarray:
     return 0.25 * linear(unit_variance(1.0 * (z > rng.uniform(-1.3, 1.3, z.shape[1]))), rng)
 
 
+def _two_sums(z: np.ndarray, rng: Rng) -> np.ndarray:
+    u, v = (unit_variance(linear(half, rng)) for half in np.split(z, 2, axis=1))
+    return u * v + np.abs(u)
+
+
 def _normal(mean: np.ndarray, rng: Rng) -> np.ndarray:
     return mean + rng.standard_normal(len(mean))
 
@@ -120,6 +125,10 @@ DESIGNS = {
     "thresholds": Design(700, 150, 20, _steps),
     "unbalanced": Design(1200, 150, 15, _linear(0.5, -3.5), _bernoulli),
     "ridge": Design(600, 100, 12, lambda z, rng: 0.8 * np.abs(linear(z, rng))),
+    "two_sums": Design(600, 120, 16, _two_sums),
+    "one": Design(300, 100, 1, _linear(0.3)),
+    "two": Design(300, 100, 2, _linear(0.3)),
+    "dense": Design(500, 200, 100, _linear(0.1)),
     "noise": Design(400, 100, 0, _linear(0)),
 }
 

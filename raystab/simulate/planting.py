@@ -40,8 +40,3 @@ def plant(
     )
     y = 6 / np.sqrt(n) * z @ signs + rng.standard_normal(n)
     return y, np.isin(np.arange(p), chosen)
-
-
-def by_group(flags: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """A group is a signal, or is selected, if any of its members is."""
-    return np.bincount(groups, flags) > 0

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -26,10 +26,11 @@ class Columns:
     kinds: list[Kind]
     levels: list[list[object]]  # empty for a column of numbers
 
-    def take(self, which: np.ndarray) -> "Columns":
+    def take(self, which: np.ndarray, rows: np.ndarray | None = None) -> "Columns":
+        columns = self.values.T[which]
         return Columns(
             [self.names[j] for j in which],
-            self.values[:, which],
+            (columns if rows is None else columns.take(rows, axis=1)).T,
             [self.kinds[j] for j in which],
             [self.levels[j] for j in which],
         )
@@ -121,7 +122,6 @@ def type_columns(
         kinds.append(_kind(counts, bool(levels[j])))
     kept = np.array([j for j in range(len(names)) if j not in reasons], dtype=int)
     columns = Columns(names, values, kinds, levels).take(kept)
-    columns = replace(columns, values=np.asfortranarray(columns.values))
     return columns, {names[j]: reasons[j] for j in sorted(reasons)}
 
 

@@ -1,4 +1,4 @@
-"""Features, covariates and the outcome on the same rows, from Python objects or from files."""
+"""Features, covariates and the outcome on the same rows."""
 
 import hashlib
 from collections.abc import Hashable, Iterable
@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from raystab.base.addresses import redact
 from raystab.base.errors import InputError, suggest
 from raystab.config import Config, Data
-from raystab.table import cells, limits
+from raystab.table import limits
 from raystab.table.columns import Columns, type_columns
-from raystab.table.formats.read import read_table
-from raystab.table.outcome import Outcome, present_rows, type_outcome
+from raystab.table.outcome_kinds import present_rows, type_outcome
+from raystab.table.outcomes import Outcome
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,7 @@ class Dataset:
         for columns in (self.features, self.covariates):
             digest.update(repr((columns.names, columns.kinds)).encode())
             digest.update(np.ascontiguousarray(columns.values.T).ravel().data)
-        for values in (self.outcome.values, self.outcome.events):
-            digest.update(np.array(0 if values is None else values, dtype=float).tobytes())
+        digest.update(self.outcome.content())
         return digest.hexdigest()
 
 
@@ -143,40 +141,3 @@ def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Data
         covariates = list(covariates)
     features, given, left_out = split_columns(x.drop(columns=same)[kept], config.data, covariates)
     return Dataset(features, given, outcome, dict.fromkeys(same, "the outcome") | left_out, kept)
-
-
-def read_inputs(data: Data) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """X and y from the configured files. y is None if no target is named."""
-    if data.path is None:
-        raise InputError("Name the table: raystab run TABLE --target COLUMN --out FOLDER.")
-    x = as_frame(read_table(data.path, data))
-    if data.target is None:
-        return x, None
-    source = x if data.outcome_path is None else _joined(x, data.outcome_path, data)
-    names = find_columns([data.target], source, "the target")
-    names += find_columns([data.event] if data.event else [], source, "the event")
-    if clash := set(names) & {*data.covariates, *data.ignore} or (
-        data.event == data.target and names
-    ):
-        raise InputError(f"{next(iter(clash))!r} is the outcome, so it cannot have a second role.")
-    if data.id is not None:
-        x = x.drop(columns=find_columns([data.id], x, "the id"))
-    return x.drop(columns=names, errors="ignore"), source[names]
-
-
-def _joined(x: pd.DataFrame, path: str, data: Data) -> pd.DataFrame:
-    """The outcome file's rows in the order of `x`; a row with no match is empty."""
-    if data.id is None:
-        raise InputError("Name the column that the table and the outcome file share, with --id.")
-    other = as_frame(read_table(path, data))
-    keys, files = [], [redact(str(data.path)), redact(path)]
-    for frame, file in zip((x, other), files, strict=True):
-        column = frame[find_columns([data.id], frame, f"the id, in {file}")[0]]
-        key = column.astype(str).str.strip().str.removesuffix(".0").mask(cells.is_gap(column))
-        if (repeated := key.duplicated() & key.notna()).any():
-            at = repeated.idxmax()
-            raise InputError(f"{file}, row {at}: the id {key[at]!r} occurs twice.")
-        keys.append(key)
-    if not keys[0].dropna().isin(keys[1]).any():
-        raise InputError(f"No value of {data.id!r} occurs in both {files[0]} and {files[1]}.")
-    return other.set_axis(keys[1])[keys[1].notna().to_numpy()].reindex(keys[0]).set_axis(x.index)

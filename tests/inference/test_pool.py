@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from helpers import SMALL_NETS, table
+from raystab.results.verdict import resized
 
 import raystab
 from raystab.api import search_here
 from raystab.learners.settings import Setting, Trial
-from raystab.results.verdict import resized
 from raystab.search.ensembles import RULES, ensemble, leverages
 from raystab.search.journal import Journal
 from raystab.search.pool import Block, Pool

@@ -15,19 +15,19 @@ from torch import Tensor
 
 from raystab.base.streams import stream
 from raystab.config import Search
+from raystab.learners.catalogue import FAMILIES
 from raystab.learners.losses import loss, shares, slope
 from raystab.learners.nets.adam import Adam
 from raystab.learners.nets.products import matmul
 from raystab.learners.settings import Setting
-from raystab.learners.task import Epoch, Task
+from raystab.learners.task import Epoch, Task, side_by_side
 
-EPOCHS, STEPS, RATE = 20, 25, 0.01
+EPOCHS, STEPS, RATE = FAMILIES["ard"].epochs, 25, 0.01
 EXACT_ROWS = 500  # above this, gamma comes from the diagonal of the Hessian
 
 
 def train(task: Task, settings: Sequence[Setting], search: Search, device: str) -> Iterator[Epoch]:
-    for results in zip(*(Evidence(task, s, device).run() for s in settings), strict=True):
-        yield Epoch(*map(np.array, zip(*results, strict=True)))
+    return side_by_side(Evidence(task, setting, device).run() for setting in settings)
 
 
 class Evidence:

@@ -1,128 +1,87 @@
 """The net family of `learner: auto`, for effects that lines, curves and pairs cannot express.
 
-    f(x) = x . beta + v . silu(W x + b),   penalty = sum_j 2 rho(|beta_j|) + lambda rho(|W_j|)
-
-rho is concave, so an input that has earned its place is hardly shrunk and the rest die.
-Shapes: F folds, S settings, H hidden units, C outputs, I inputs, B rows.
+A net learns the outcome's latent form from all rows but the judged ones. It is too small to gain
+from a GPU. `small.py` has the model.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
 from raystab.base.streams import stream
 from raystab.config import Search
-from raystab.learners.losses import loss, shares, slope
-from raystab.learners.nets.adam import Adam
-from raystab.learners.nets.products import matmul
+from raystab.learners.catalogue import FAMILIES
+from raystab.learners.nets.small import Batches, Net, errors, steps
 from raystab.learners.settings import Setting
-from raystab.learners.sparse.screening import promising_columns
-from raystab.learners.task import Epoch, Task
+from raystab.learners.task import Epoch, Task, side_by_side
 
-INPUTS, HIDDEN, BATCH = 500, 16, 600
-EPOCHS, STEPS, RATE = 10, 15, 0.03
-SCORED_ROWS = 200
+COLUMNS, BATCH = 200, 640
+EPOCHS, RATE = FAMILIES["net"].epochs, 0.05
+RAMP_STEPS, SETTLING_STEPS, EPOCH_STEPS = 55, 15, 8
+LINE_PENALTY = 2.0
+ALIVE = 60  # inputs that are kept once the penalty has done its work
+# Over sqrt(judged rows), added to the loss as a share of it. A lead over the sparse model that is
+# smaller may be chance, and where the two fit alike, the sparse model ranks features better.
+HANDICAP = 1.0
 
 
 def train(task: Task, settings: Sequence[Setting], search: Search, device: str) -> Iterator[Epoch]:
-    (slots, d, n), kind = task.x.shape, task.target.kind
-    held_out = task.held_out()
-    columns = promising_columns(task, ~held_out, max(10, INPUTS // slots))
-    tested = slots * columns.shape[1]
-    inputs = [
-        np.vstack([task.x[:, c].reshape(-1, n).clip(-5, 5), task.covariates]).T for c in columns
-    ]
-    x = torch.tensor(np.stack(inputs), device=device)  # (F, n, I)
-    y = torch.tensor(task.target.values.T, device=device)
-    fold = torch.arange(len(x), device=device)[:, None]
-    rng = stream(task.seed, "net")
-    training = [np.flatnonzero(~rows) for rows in held_out]
-    count = -(-min(map(len, training)) // BATCH)
-    size = min(map(len, training)) // count
-    order = np.stack(
-        [rng.permutation(rows)[: count * size].reshape(count, size) for rows in training], axis=1
-    )
-    batches = [(x[fold, rows], y[rows].mT[:, None]) for rows in torch.tensor(order, device=device)]
-    validation = shares(torch.tensor(held_out, dtype=torch.float32, device=device))
-    even = torch.full((size,), 1 / size, device=device)
-    nets = Nets(task, settings, len(x), x.shape[2], device)
-    noise = (
-        0.4 if kind in ("binary", "multiclass") else 1
-    )  # the spread of the loss's slope, relative to MSE
-    unit = (
-        noise
-        * (math.log(slots * d + 1) / n) ** 0.5
-        * (torch.arange(x.shape[2], device=device) < tested)
-    )
-    hidden = (
-        torch.tensor([s.params["lambda"] for s in settings], device=device)[:, None, None] * unit
-    )
-    for epoch in range(EPOCHS):
-        for step in range(epoch * STEPS, (epoch + 1) * STEPS):
-            progress = step / (EPOCHS * STEPS)
-            batch, wanted = batches[step % count]
-            errors = slope(kind, nets.forward(batch), wanted, even)
-            # The penalty comes in slowly: a product is invisible until hidden units have found it.
-            rate = RATE * min(1, 2.5 * (1 - progress))
-            nets.update(batch, errors, hidden * min(1, 2 * progress), 2 * unit, rate)
-        losses = loss(kind, nets.forward(x), y.T, validation[:, None]).mean(0)
-        squares = nets.squared_gradients(batches[0][0][:, :SCORED_ROWS])[..., :tested].cpu().numpy()
+    columns = _promising_columns(task, max(10, 2 * COLUMNS // len(task.x)))
+    return side_by_side(_fit(task, columns, setting) for setting in settings)
+
+
+def _fit(task: Task, columns: np.ndarray, setting: Setting) -> Iterator[tuple[float, np.ndarray]]:
+    (slots, d, n), rng = task.x.shape, stream(task.seed, "net", setting.index)
+    inputs = (np.arange(slots)[:, None] * d + columns).ravel()
+    training = rng.permutation(np.flatnonzero(~task.judged))
+    count = -(-len(training) // BATCH)
+    rows = training[: len(training) // count * count].reshape(count, -1)
+    net = Net.start(len(inputs), len(task.covariates) + 1, len(task.target.latent), rng)
+    unit = math.sqrt(math.log(slots * d + 1) / n)
+    hidden, line = unit * setting.params["lambda"], unit * LINE_PENALTY
+    # The penalty comes in slowly: a product is invisible until hidden units have found it.
+    ramp = hidden * np.minimum(1, np.arange(RAMP_STEPS + SETTLING_STEPS) / RAMP_STEPS)
+    steps(net, _batches(task, inputs, rows[: len(ramp)]), 0, np.full(len(ramp), RATE), ramp, line)
+    net, alive = net.pruned(ALIVE)
+    inputs, done = inputs[alive], len(ramp)
+    batches = _batches(task, inputs, rows[-EPOCHS * EPOCH_STEPS :])
+    judged = _batches(task, inputs, np.flatnonzero(task.judged)[None])
+    handicap = 1 + HANDICAP / math.sqrt(task.judged.sum())
+    for rates in np.split(np.linspace(RATE, 0, EPOCHS * EPOCH_STEPS, endpoint=False), EPOCHS):
+        steps(net, batches, done, rates, np.full(len(rates), hidden), line)
+        done += len(rates)
+        squares, importances = net.squared_gradients(batches.x[0]), np.zeros(slots * d)
         # On the scale of a chance: one half for a slope of about four standard errors.
-        chances = squares / (squares + 16 / (noise**2 * n))
-        importances = np.zeros((len(settings), slots, d))
-        for chosen, chance in zip(columns, chances, strict=True):
-            importances[:, :, chosen] += chance.reshape(len(settings), slots, -1) / len(columns)
-        yield Epoch(losses.cpu().numpy(), importances)
+        importances[inputs] = squares / (squares + 16 / n)
+        yield (
+            handicap * float(np.mean(errors(net, judged, 0)[0] ** 2)),
+            importances.reshape(slots, d),
+        )
 
 
-class Nets:
-    """One net per fold and setting. The linear path is C more rows of the first layer."""
+def _batches(task: Task, inputs: np.ndarray, rows: np.ndarray) -> Batches:
+    """`rows` is (batches, B). The covariates and a constant follow the tested inputs."""
+    n = len(task.folds)
+    x = np.vstack([task.x.reshape(-1, n)[inputs].clip(-5, 5), task.covariates, np.ones(n, "f")])
+    x, y = (np.stack([a.take(r, axis=1) for r in rows]) for a in (x, task.target.latent))
+    return Batches(x, y.astype(np.float32), task.target.censored[rows])
 
-    def __init__(
-        self, task: Task, settings: Sequence[Setting], folds: int, inputs: int, device: str
-    ) -> None:
-        c = task.target.outputs
-        shapes = [(HIDDEN + c, inputs), (HIDDEN + c, 1), (c, HIDDEN)]
-        self.adam = Adam((folds, len(settings)), shapes, device)
-        self.w, self.b, self.v = self.adam.weights
-        for s, setting in enumerate(settings):
-            rng = stream(task.seed, "net", setting.index)
-            for weights, spread in zip(
-                self.adam.weights, (0.5 * inputs**-0.5, 0.7, 0.2), strict=True
-            ):
-                weights[:, s] = torch.tensor(rng.normal(0, spread, weights[:, s].shape))
-        self.w[:, :, HIDDEN:] = self.b[:, :, HIDDEN:] = 0
 
-    def forward(self, x: Tensor) -> Tensor:
-        first = matmul(self.w.flatten(1, 2), x.mT).unflatten(1, self.w.shape[1:3]).add_(self.b)
-        self.before = first[:, :, :HIDDEN]
-        self.hidden = functional.silu(self.before)
-        return self.v @ self.hidden + first[:, :, HIDDEN:]
+def _promising_columns(task: Task, count: int) -> np.ndarray:
+    """The columns that most move the outcome's level or its spread, in the training rows."""
+    if task.x.shape[1] <= count:
+        return np.arange(task.x.shape[1])
 
-    def _backward(self, errors: Tensor) -> Tensor:
-        through = torch.ops.aten.silu_backward(self.v.mT @ errors, self.before)
-        return torch.cat([through, errors], dim=2)
+    def unit(y: np.ndarray) -> np.ndarray:
+        centred = (y - y[:, ~task.judged].mean(axis=1, keepdims=True)) * ~task.judged
+        return (centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-3)).astype("f")
 
-    def update(
-        self, x: Tensor, errors: Tensor, hidden: Tensor, linear: Tensor, rate: float
-    ) -> None:
-        first = self._backward(errors)
-        dw, db, dv = self.adam.gradients
-        matmul(first.flatten(1, 2), x, out=dw.flatten(1, 2))
-        for path, strength in ((slice(HIDDEN), hidden), (slice(HIDDEN, None), linear)):
-            norms = self.w[:, :, path].square().sum(2, keepdim=True).add_(1e-6).sqrt_()
-            # rho(r) = 0.3 log(1 + r / 0.3)
-            dw[:, :, path].addcmul_(self.w[:, :, path], strength / (norms * (1 + norms / 0.3)))
-        torch.sum(first, 3, keepdim=True, out=db)
-        torch.addcmul(errors @ self.hidden.mT, self.v, hidden[..., :1], value=0.05, out=dv)
-        self.adam.step(rate)
-
-    def squared_gradients(self, x: Tensor) -> Tensor:
-        """(F, S, I): the mean over rows, summed over outputs."""
-        out = self.forward(x)
-        units = torch.eye(out.shape[2], device=out.device)[..., None]
-        return sum((self.w.mT @ self._backward(u.expand_as(out))).square().mean(3) for u in units)  # type: ignore[return-value]
+    y = task.target.latent
+    level, spread = unit(y), unit(np.abs(y - y.mean(axis=1, keepdims=True)))
+    best = np.zeros(task.x.shape[1])
+    for x in task.x:
+        far = np.abs(x).clip(max=4) / 0.6  # the spread of |z| for a normal z
+        energy = (level @ x.T) ** 2 + (level @ far.T) ** 2 + (spread @ far.T) ** 2
+        best = np.maximum(best, energy.sum(axis=0))
+    return np.sort(np.argsort(-best, kind="stable")[:count])

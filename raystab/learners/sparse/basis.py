@@ -1,8 +1,12 @@
 """The terms from which the sparse model builds an effect: curves of a column, and products."""
 
 import numpy as np
-from numba import njit
+from scipy import linalg
 from scipy.special import ndtri
+
+from raystab.base.streams import stream
+from raystab.learners.task import Task
+from raystab.learners.vectors import add, dot, kernel
 
 LINES, CURVES = 2, 4
 
@@ -18,7 +22,7 @@ def normal_scores(x: np.ndarray) -> np.ndarray:
     return _scatter_scores(keys, table).reshape(x.shape)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _scatter_scores(keys: np.ndarray, table: np.ndarray) -> np.ndarray:
     scores = np.empty(keys.shape, np.float32)
     n = keys.shape[1]
@@ -30,6 +34,25 @@ def _scatter_scores(keys: np.ndarray, table: np.ndarray) -> np.ndarray:
                     scores[row, keys[row, tied] & (2**20 - 1)] = table[start + end]
                 start = end + 1
     return scores
+
+
+def given_rows(task: Task) -> np.ndarray:
+    """Orthonormal rows that are always in the model: 1, the covariates and dominant factors.
+
+    A factor that loads on hundreds of columns ties their weights together, and a sampler that
+    moves one weight at a time then crawls. It is the same in all slots, so little is lost.
+    """
+    _, d, n = task.x.shape
+    rows = [np.ones((1, n)), task.covariates]
+    if d >= 100:
+        shared = task.x.mean(axis=0)
+        sketch = stream(0, "sketch").standard_normal((min(10, n // 20), d), np.float32) @ shared
+        for _ in range(3):
+            sketch = (linalg.orth(sketch.T).T @ shared.T) @ shared
+        span = linalg.orth(sketch.T).T
+        turn, strength, _ = np.linalg.svd(span @ shared.T, full_matrices=False)
+        rows.append((turn.T @ span)[strength**2 / n > max(20, 0.05 * d, 4 * d / n)])
+    return np.ascontiguousarray(linalg.orth(np.vstack(rows).T, 1e-5).T, np.float32)
 
 
 def main_terms(x: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -70,7 +93,7 @@ def orthogonalise(terms: np.ndarray, given: np.ndarray) -> None:
     _gram_schmidt(terms.reshape(-1, *terms.shape[2:]))
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel
 def _gram_schmidt(blocks: np.ndarray) -> None:
     """Lines keep their scale and curves get variance 1. A term that adds nothing vanishes."""
     n = blocks.shape[2]
@@ -86,17 +109,3 @@ def _gram_schmidt(blocks: np.ndarray) -> None:
                 add(block[later], term, -dot(block[later], term) / norm)
             if b >= LINES:
                 add(term, term, np.float32(np.sqrt(n / norm) - 1))
-
-
-@njit(nogil=True, cache=True, fastmath=True)
-def dot(a: np.ndarray, b: np.ndarray) -> np.float32:
-    total = np.float32(0)
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@njit(nogil=True, cache=True, fastmath=True)
-def add(to: np.ndarray, term: np.ndarray, weight: np.float32) -> None:
-    for i in range(len(to)):
-        to[i] += weight * term[i]

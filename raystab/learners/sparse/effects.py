@@ -5,145 +5,177 @@ exactly one of its slots, since exactly one slot is real. A shape is a prior var
 the unit's terms, as a multiple of the noise variance. Several outputs share that variance.
 """
 
-import numpy as np
-from numba import njit
+from typing import NamedTuple
 
-from raystab.learners.sparse.basis import LINES, add, dot
+import numpy as np
+
+from raystab.learners.sparse.basis import LINES
+from raystab.learners.sparse.priors import Prior
+from raystab.learners.vectors import add, dot, kernel
 
 # Sweeps between visits to a unit that shows no sign of an effect, and between looks at its curves.
 COLD_PERIODS = (6, 18)
-WARM = 0.02
+WARM, COOLING = 0.02, 0.2
 
 
-class Effects:
-    def __init__(self, terms: np.ndarray, shapes: np.ndarray, shares: np.ndarray) -> None:
-        units, slots, width, _ = terms.shape
-        self.terms, self.shapes = terms, shapes  # (units, slots, width, n), (shapes, width)
-        self.norms = np.einsum("usbn,usbn->usb", terms, terms).astype(float)
-        self.share(shares)
-        self.slot = np.zeros(units, np.int64)
-        self.shape = np.full(units, -1)  # -1: no effect
-        self.coefficients = np.zeros((units, width, len(shares)), np.float32)
-        self.slot_prior = np.full((units, slots), -np.log(slots))
-        self.chance = np.zeros((units, slots))  # of an effect in each slot, at the last visit
-        self.heat = np.full((2, units), 2 * WARM)  # running chances: of any effect, and of a curve
-        self.lines = int(np.sum(shapes[:, LINES:].sum(axis=1) == 0))  # shapes without curves
-        self.sweeps = 0
+class Effects(NamedTuple):
+    """Shapes: U units, K slots, T terms, S shapes, C outputs."""
 
-    def share(self, shares: np.ndarray) -> None:
-        """Divide each prior variance among the outputs."""
-        self.variances = self.shapes[:, :, None] * shares
-        self.occam = np.zeros((*self.norms.shape[:2], len(self.shapes)))
-        for part in shares:
-            self.occam -= 0.5 * np.log1p(self.norms[:, :, None] * self.shapes * part).sum(axis=3)
+    terms: np.ndarray  # (U, K, T, n), orthogonal within a slot
+    norms: np.ndarray  # (U, K, T) t't
+    counts: np.ndarray  # (S + 1,) of the Dirichlet prior: no effect, then each shape
+    lines: int  # how many shapes have no curves
+    variances: np.ndarray  # (S, T, C)
+    occam: np.ndarray  # (U, K, S): what each shape's Bayes factor pays for its freedom
+    slot_prior: np.ndarray  # (U, K)
+    slot: np.ndarray  # (U,)
+    shape: np.ndarray  # (U,), and -1 for no effect
+    coefficients: np.ndarray  # (U, T, C)
+    chance: np.ndarray  # (U, K) of an effect in each slot, at the last visit
+    heat: np.ndarray  # (2, U) running chances: of any effect, and of a curve
 
-    def sweep(
-        self, residual: np.ndarray, noise: float, shape_prior: np.ndarray, rng: np.random.Generator
-    ) -> None:
-        """`shape_prior` is the log odds of each shape against no effect."""
-        self.sweeps += 1
-        due = self.heat > WARM
-        for row, period in zip(due, COLD_PERIODS, strict=True):
-            row[self.sweeps % period :: period] = True
-        usable = np.where(due[1] | (self.shape >= self.lines), len(self.shapes), self.lines)
-        _sweep(
-            self.terms, self.norms, self.occam, self.variances, shape_prior, self.slot_prior,
-            rng.permutation(due[0].nonzero()[0]), usable, self.lines, residual, noise,
-            self.slot, self.shape, self.coefficients, self.chance, self.heat, rng,
-        )  # fmt: skip
+    @classmethod
+    def none(cls, terms: np.ndarray, prior: Prior, shares: np.ndarray) -> "Effects":
+        """No unit has an effect yet. `shares` divide each prior variance among the outputs."""
+        units, slots, width, n = terms.shape
+        norms = np.einsum("usbn,usbn->usb", terms, terms).astype(float)
+        variances = prior.shapes[:, :, None] * shares / n
+        return cls(
+            terms,
+            norms,
+            np.append(float(prior.none), prior.counts),
+            int(np.sum(prior.shapes[:, LINES:].sum(axis=1) == 0)),
+            variances,
+            _occam(norms, variances),
+            slot_prior=np.full((units, slots), -np.log(slots)),
+            slot=np.zeros(units, np.int64),
+            shape=np.full(units, -1),
+            coefficients=np.zeros((units, width, len(shares)), np.float32),
+            chance=np.zeros((units, slots)),
+            heat=np.full((2, units), 2 * WARM),
+        )
 
-    def counts(self) -> np.ndarray:
-        """Units without an effect, then with each shape."""
-        return np.bincount(self.shape + 1, minlength=len(self.shapes) + 1)
+    def turn(self, axes: np.ndarray, shares: np.ndarray) -> None:
+        """To new outputs, the columns of `axes`, with their shares of the prior variance."""
+        self.coefficients[:] = self.coefficients @ axes
+        self.variances[:] = self.variances.sum(axis=2, keepdims=True) * shares
+        self.occam[:] = _occam(self.norms, self.variances)
 
     def sizes(self) -> np.ndarray:
         """The standard deviation of each unit's current effect."""
         return np.sqrt(np.einsum("ubc,ubc->u", self.coefficients, self.coefficients))
 
     def directions(self) -> np.ndarray:
-        """(outputs, outputs): where the current effects point. Each adds 1 to the trace."""
+        """(C, C): where the current effects point. Each adds 1 to the trace."""
         active = np.flatnonzero(self.shape >= 0)
         sized = self.coefficients[active] * np.sqrt(self.norms[active, self.slot[active], :, None])
         sized /= np.linalg.norm(sized, axis=(1, 2), keepdims=True).clip(1e-9)
         return np.einsum("ubc,ubd->cd", sized, sized)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
-def _sweep(
-    terms: np.ndarray,
-    norms: np.ndarray,
-    occam: np.ndarray,
-    variances: np.ndarray,
-    shape_prior: np.ndarray,
-    slot_prior: np.ndarray,
-    order: np.ndarray,
-    usable: np.ndarray,
-    lines: int,
+def _occam(norms: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    each = (np.log1p(norms[:, :, None] * part).sum(axis=3) for part in variances.transpose(2, 0, 1))
+    return -0.5 * sum(each, np.zeros(()))
+
+
+@kernel
+def sweep(
+    effects: Effects, residual: np.ndarray, noise: float, number: int, rng: np.random.Generator
+) -> None:
+    """Visit the units that are due in sweep `number`, in a random order."""
+    log_odds = shape_odds(effects, rng)
+    order = np.arange(len(effects.shape))
+    scratch = np.empty((*effects.norms.shape[1:], len(residual))), np.empty(effects.occam.shape[1:])
+    for i in range(len(order)):
+        swap = i + int(rng.random() * (len(order) - i))
+        u, order[swap] = order[swap], order[i]
+        if effects.heat[0, u] > WARM or (u - number) % COLD_PERIODS[0] == 0:
+            curves = effects.heat[1, u] > WARM or (u - number) % COLD_PERIODS[1] == 0
+            shapes = len(log_odds) if curves or effects.shape[u] >= effects.lines else effects.lines
+            visit(effects, u, log_odds[:shapes], residual, noise, *scratch, rng)
+
+
+@kernel
+def shape_odds(effects: Effects, rng: np.random.Generator) -> np.ndarray:
+    """A draw of the log odds of each shape against no effect, given how common each now is."""
+    counts = effects.counts.copy()
+    for shape in effects.shape:
+        counts[shape + 1] += 1
+    none = rng.standard_gamma(counts[0]) if effects.counts[0] else 1.0
+    for t in range(1, len(counts)):
+        counts[t] = np.log((rng.standard_gamma(counts[t]) + 1e-6) / (none + 1e-6))
+    return counts[1:]
+
+
+@kernel
+def visit(
+    effects: Effects,
+    u: int,
+    log_odds: np.ndarray,
     residual: np.ndarray,
     noise: float,
-    slot: np.ndarray,
-    shape: np.ndarray,
-    coefficients: np.ndarray,
-    chance: np.ndarray,
-    heat: np.ndarray,
+    fit: np.ndarray,
+    odds: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    """For a term t with prior variance v noise, and g = v / (1 + v t't):
+    """Draw unit u's slot, shape and weights given the rest, among the shapes in `log_odds`.
 
-    log Bayes factor = g (t'r)^2 / (2 noise) - log(1 + v t't) / 2;  weight ~ N(g t'r, g noise).
+    For a term t with prior variance v noise, and g = v / (1 + v t't):
+
+        log Bayes factor = g (t'r)^2 / (2 noise) - log(1 + v t't) / 2;   weight ~ N(g t'r, g noise)
+
+    `fit` (K, T, C) is scratch space for t'r, and `odds` (K, S) for the posterior odds.
     """
-    _, slots, width, _ = terms.shape
-    outputs = len(residual)
-    fit = np.empty((slots, width, outputs))
-    odds = np.empty((slots, len(variances)))
-    for u in order:
-        kinds = usable[u]
-        width = min(LINES, terms.shape[2]) if kinds == lines else terms.shape[2]
+    terms, norms, weights = effects.terms[u], effects.norms[u], effects.coefficients[u]
+    variances, shapes, outputs = effects.variances, len(log_odds), len(residual)
+    width = min(LINES, len(weights)) if shapes == effects.lines else len(weights)
+    for b in range(width):
+        for c in range(outputs):
+            if weights[b, c] != 0:
+                add(residual[c], terms[effects.slot[u], b], weights[b, c])
+                weights[b, c] = 0
+    for s in range(len(terms)):
+        for t in range(shapes):
+            odds[s, t] = effects.occam[u, s, t] + log_odds[t] + effects.slot_prior[u, s]
         for b in range(width):
-            for c in range(outputs):
-                if coefficients[u, b, c] != 0:
-                    add(residual[c], terms[u, slot[u], b], coefficients[u, b, c])
-                    coefficients[u, b, c] = 0
-        top = 0.0
-        for s in range(slots):
-            for t in range(kinds):
-                odds[s, t] = occam[u, s, t] + shape_prior[t] + slot_prior[u, s]
-            for b in range(width):
-                if norms[u, s, b] == 0:
-                    continue
-                for c in range(outputs):
-                    fit[s, b, c] = dot(terms[u, s, b], residual[c])
-                    energy = fit[s, b, c] ** 2 / (2 * noise)
-                    for t in range(kinds):
-                        variance = variances[t, b, c]
-                        odds[s, t] += energy * variance / (1 + variance * norms[u, s, b])
-            for t in range(kinds):
-                top = max(top, odds[s, t])
-        total = np.exp(-top)
-        for s in range(slots):
-            for t in range(kinds):
-                odds[s, t] = np.exp(odds[s, t] - top)
-                total += odds[s, t]
-        left, shape[u] = rng.random() * total, -1
-        curved = 0.0
-        for s in range(slots):
-            chance[u, s] = 0
-            for t in range(kinds):
-                chance[u, s] += odds[s, t] / total
-                curved += odds[s, t] / total * (t >= lines)
-                if 0 <= left < odds[s, t]:
-                    slot[u], shape[u] = s, t
-                left -= odds[s, t]
-        heat[0, u] += 0.2 * (1 - np.exp(-top) / total - heat[0, u])
-        if kinds > lines:
-            heat[1, u] += 0.2 * (curved - heat[1, u])
-        if shape[u] < 0:
-            continue
-        for b in range(width):
-            for c in range(outputs):
-                variance, norm = variances[shape[u], b, c], norms[u, slot[u], b]
-                if variance > 0 and norm > 0:
-                    gain = variance / (1 + variance * norm)
-                    spread = np.sqrt(gain * noise) * rng.standard_normal()
-                    coefficients[u, b, c] = gain * fit[slot[u], b, c] + spread
-                    add(residual[c], terms[u, slot[u], b], -coefficients[u, b, c])
+            for c in range(outputs if norms[s, b] > 0 else 0):
+                fit[s, b, c] = dot(terms[s, b], residual[c])
+                for t in range(shapes):
+                    gain = variances[t, b, c] / (1 + variances[t, b, c] * norms[s, b])
+                    odds[s, t] += gain * fit[s, b, c] ** 2 / (2 * noise)
+    s, t = _choose(effects, u, odds, shapes, rng.random())
+    for b in range(width if t >= 0 else 0):
+        for c in range(outputs):
+            if variances[t, b, c] > 0 and norms[s, b] > 0:
+                gain = variances[t, b, c] / (1 + variances[t, b, c] * norms[s, b])
+                weights[b, c] = gain * fit[s, b, c] + np.sqrt(gain * noise) * rng.standard_normal()
+                add(residual[c], terms[s, b], -weights[b, c])
+
+
+@kernel
+def _choose(
+    effects: Effects, u: int, odds: np.ndarray, shapes: int, uniform: float
+) -> tuple[int, int]:
+    """A slot and a shape, by their log `odds` against no effect. Their chances are noted."""
+    top = 0.0
+    for s in range(len(odds)):
+        for t in range(shapes):
+            top = max(top, odds[s, t])
+    total = none = np.exp(-top)
+    for s in range(len(odds)):
+        for t in range(shapes):
+            odds[s, t] = np.exp(odds[s, t] - top)
+            total += odds[s, t]
+    left, curved, effects.shape[u] = uniform * total, 0.0, -1
+    for s in range(len(odds)):
+        effects.chance[u, s] = 0
+        for t in range(shapes):
+            effects.chance[u, s] += odds[s, t] / total
+            curved += odds[s, t] / total * (t >= effects.lines)
+            if 0 <= left < odds[s, t]:
+                effects.slot[u], effects.shape[u] = s, t
+            left -= odds[s, t]
+    effects.heat[0, u] += COOLING * (1 - none / total - effects.heat[0, u])
+    if shapes > effects.lines:
+        effects.heat[1, u] += COOLING * (curved - effects.heat[1, u])
+    return effects.slot[u], effects.shape[u]

@@ -1,4 +1,4 @@
-"""Blind screening: cheap scores that choose where a dearer model looks."""
+"""Blind screening: the pairs of columns whose products the sparse model is offered."""
 
 import numpy as np
 
@@ -36,26 +36,3 @@ def promising_pairs(task: Task, residual: np.ndarray, chance: np.ndarray) -> np.
     best = np.argpartition(-score.ravel(), min(PAIRS, m * m - 1))[:PAIRS]
     best = np.sort(best[score.ravel()[best] > 0])
     return columns[np.column_stack(np.divmod(best, m))]
-
-
-def promising_columns(task: Task, rows: np.ndarray, count: int) -> np.ndarray:
-    """For each mask in `rows`, the columns that most move the outcome's level or its spread."""
-    y = task.target.values
-    if task.target.kind == "survival":
-        y = y[1:] - y[:1] / y[0].max()
-    sign, size = _unit(y, rows), _unit(np.abs(y - y.mean(axis=1, keepdims=True)), rows)
-    best = np.zeros((len(rows), task.x.shape[1]))
-    for x in task.x:
-        x = x.clip(-4, 4)
-        far = np.abs(x)
-        far = (far - far.mean(axis=1, keepdims=True)) / 0.6  # the spread of |z| for a normal z
-        energy = (sign @ x.T) ** 2 + (sign @ far.T) ** 2 + (size @ far.T) ** 2
-        best = np.maximum(best, energy.sum(axis=1))
-    return np.sort(np.argsort(-best, axis=1, kind="stable")[:, :count], axis=1)
-
-
-def _unit(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """(masks, outputs, n): centred and of length 1 on the marked rows, and 0 elsewhere."""
-    mask = rows[:, None].astype(np.float32)
-    centred = (y - (y * mask).sum(axis=2, keepdims=True) / mask.sum(axis=2, keepdims=True)) * mask
-    return centred / np.linalg.norm(centred, axis=2, keepdims=True).clip(1e-3)

@@ -1,34 +1,16 @@
-"""The outcome, and the kind that it is taken for."""
-
-from dataclasses import dataclass
+"""Which kind of outcome a column is taken for."""
 
 import numpy as np
 import pandas as pd
 
 from raystab.base.errors import InputError
-from raystab.config import OutcomeKind
 from raystab.table import cells, limits
+from raystab.table.outcomes import Binary, Continuous, Multiclass, Outcome, Survival
 
 _EVENT_WORDS = {
     **dict.fromkeys(("true", "yes", "y", "dead", "deceased", "died", "death", "event"), 1),
     **dict.fromkeys(("false", "no", "n", "alive", "living", "censored"), 0),
 }
-
-
-@dataclass(frozen=True)
-class Outcome:
-    name: str
-    kind: OutcomeKind
-    values: np.ndarray  # numbers, codes into `classes`, or times
-    classes: list[str]
-    events: np.ndarray | None = None  # 1 where a survival time ends in the event
-
-    def describe(self) -> str:
-        if self.events is not None:
-            return f"survival, {int(self.events.sum())} events"
-        counts = np.bincount(self.values.astype(int)) if self.classes else np.empty(0)
-        sizes = [f"{name}: {count}" for name, count in zip(self.classes, counts, strict=True)]
-        return f"{self.kind} ({', '.join(sizes)})" if sizes else self.kind
 
 
 def present_rows(y: pd.DataFrame, decimal: str | None) -> np.ndarray:
@@ -62,7 +44,7 @@ def type_outcome(y: pd.DataFrame, kind: str, folds: int, decimal: str | None = N
     if kind == "continuous":
         if numbers is None:
             raise InputError(f"The outcome {name!r} holds labels, so it cannot be continuous.")
-        return Outcome(name, "continuous", numbers, [])
+        return Continuous(name, numbers)
     if len(classes) > (2 if kind == "binary" else limits.MAX_CLASSES):
         raise InputError(
             f"The outcome {name!r} has {len(classes)} classes. A binary outcome has 2, and the "
@@ -74,7 +56,7 @@ def type_outcome(y: pd.DataFrame, kind: str, folds: int, decimal: str | None = N
             f"{counts.min()} rows, and each of the {folds} folds needs one. Merge or drop the "
             "class, lower search.folds, or set data.outcome=continuous if these are amounts."
         )
-    return Outcome(name, "binary" if len(classes) == 2 else "multiclass", codes, classes)
+    return (Binary if len(classes) == 2 else Multiclass)(name, codes, classes)
 
 
 def _look_like_classes(distinct: np.ndarray, counts: np.ndarray, folds: int) -> bool:
@@ -106,4 +88,4 @@ def _survival(y: pd.DataFrame, folds: int, decimal: str | None) -> Outcome:
         raise InputError(
             f"{event.name!r} has {int(events.sum())} events, too few for {folds} folds."
         )
-    return Outcome(str(time.name), "survival", times, [], events)
+    return Survival(str(time.name), times, events=events)

@@ -1,0 +1,29 @@
+"""How many threads the numerical libraries may use."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+
+import scipy.linalg  # noqa: F401  its BLAS must be loaded to be limited
+from threadpoolctl import threadpool_limits
+
+SMALL_CELLS = 5_000_000
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    """Hold BLAS, and torch if it is loaded, to `count` threads.
+
+    With one, sums add up in the same order anywhere.
+    """
+    with ExitStack() as exits:
+        if torch := sys.modules.get("torch"):
+            exits.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(count)
+        exits.enter_context(threadpool_limits(count))
+        yield
+
+
+def threads_for(cells: int) -> AbstractContextManager[None]:
+    """On a small table, BLAS's threads would spend their time waiting for each other."""
+    return threads(1) if cells < SMALL_CELLS else nullcontext()

@@ -1,0 +1,73 @@
+"""What the commands share."""
+
+import os
+import shlex
+from pathlib import Path
+
+import pandas as pd
+
+from raystab.base.addresses import redact
+from raystab.base.errors import InputError
+from raystab.config import Config
+from raystab.reporting import terminal
+from raystab.reporting.terminal import say
+from raystab.reporting.tracking import Tracker, tracking_uri
+from raystab.study import Study
+from raystab.table.inputs import read_inputs
+
+
+def local_folder(text: str) -> Path:
+    if "://" in text:
+        raise InputError(f"A run's folder must be local or mounted, not {redact(text)}.")
+    return Path(text).expanduser()
+
+
+def lasting(out: str, config: Config) -> tuple[Path, Config]:
+    """The output folder, and the configuration with its tracking address made absolute.
+
+    A Ray job runs in a copy of the upload, which later jobs share and Ray may delete. So there,
+    relative paths start from RAYSTAB_HOME, or else beside an absolute `out`, or else in ~/raystab.
+    """
+    path, base = local_folder(out), Path()
+    if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:
+        base = Path(
+            os.environ.get("RAYSTAB_HOME")
+            or (path.parent if path.is_absolute() else Path.home() / "raystab")
+        )
+    return (base / path).resolve(), config.updated(
+        {"tracking.uri": tracking_uri(config.tracking, base)}
+    )
+
+
+def read_study(config: Config) -> Study:
+    x, y = read_inputs(config.data)
+    if y is None:
+        raise InputError("Name the outcome's column with --target.")
+    study = Study(x, y, config)
+    data = study.data
+    terminal.show_columns(data.features, data.covariates, data.left_out)
+    say(f"Outcome {data.outcome.name}: {data.outcome.describe()}")
+    if dropped := int((~data.kept_rows).sum()):
+        say(f"  {dropped:,} rows have no outcome and were dropped")
+    return study
+
+
+def show_tracking(tracker: Tracker) -> None:
+    uri = redact(tracker.uri)
+    if tracker.failure:
+        say(f"MLflow at {uri} did not take the run ({tracker.failure}).", "yellow")
+        say(
+            f"Nothing is lost. {tracker.remedy}",
+            "yellow",
+        )
+    elif uri.startswith("http"):
+        say(f"MLflow:  {uri}")
+    else:
+        say(f"MLflow:  mlflow server --backend-store-uri {shlex.quote(uri)}")
+
+
+def show_tables(tables: dict[str, pd.DataFrame]) -> None:
+    for title, table in tables.items():
+        say(title, "bold")
+        table = table.reset_index().map(lambda v: f"{v:.3g}" if isinstance(v, float) else v)
+        terminal.table(list(table), table.to_numpy().tolist())

@@ -1,0 +1,21 @@
+"""`raystab log`."""
+
+import os
+import warnings
+
+from raystab.commands.common import local_folder, show_tracking
+from raystab.reporting.tracking import Tracker, TrackingWarning
+from raystab.results.folder import RunFolder
+from raystab.selection import load
+
+
+def log(name: str, uri: str | None) -> bool:
+    folder = local_folder(name)
+    selection = load(folder)
+    stored = selection.config.tracking.uri
+    given = uri or os.environ.get("MLFLOW_TRACKING_URI") or stored
+    tracker = Tracker(RunFolder(folder), selection.config.updated({"tracking.uri": given}))
+    warnings.simplefilter("ignore", TrackingWarning)
+    tracker.finish(selection)
+    show_tracking(tracker)
+    return tracker.failure is None

@@ -1,0 +1,46 @@
+"""What the sparse model believes before it sees y.
+
+A shape is a prior variance for each of a unit's terms, as a multiple of the noise variance and in
+units of 1 / n, so that 9 is an effect of three standard errors.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+# A column's terms are itself, its normal score, and four ever wigglier curves.
+LINE = np.array([1, 1, 0, 0, 0, 0])
+CURVE = np.array([1, 1, 1, 1 / 2, 1 / 6, 1 / 12])
+LINE_SIZES, CURVE_SIZES, PRODUCT_SIZES = (12, 60, 600), (20, 150), (25, 200)
+NOISE_SQUARES, NOISE_ROWS = 0.02, 2  # the noise's inverse chi-squared prior
+AXIS_EFFECTS = 2  # how many effects' worth of belief that all contrasts of classes matter alike
+
+
+@dataclass(frozen=True)
+class Prior:
+    """How common each shape is, is learned: these are its Dirichlet's counts."""
+
+    shapes: np.ndarray  # (shapes, terms), those without curves first
+    counts: np.ndarray  # (shapes,)
+    none: float  # the count for no effect; 0 where the units are a few of countless candidates
+
+    def sparser(self, factor: float) -> "Prior":
+        return replace(self, none=self.none * factor)
+
+
+MAINS = Prior(
+    np.vstack([np.outer(LINE_SIZES, LINE), np.outer(CURVE_SIZES, CURVE)]),
+    counts=np.repeat([0.5, 0.2], [len(LINE_SIZES), len(CURVE_SIZES)]),
+    none=1,
+)
+PRODUCTS = Prior(np.outer(PRODUCT_SIZES, [1]), counts=np.full(len(PRODUCT_SIZES), 0.3), none=0)
+
+
+def product_slots(chance: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """(pairs, K * K) log prior of each product, from each slot's `chance` (d, K) of a main effect.
+
+    Half the prior is spread evenly, and half goes to the slots that have a main effect.
+    """
+    parent = 0.5 / chance.size + 0.5 * chance / max(chance.sum(), 3)
+    both = 2 * parent[pairs[:, 0], :, None] * parent[pairs[:, 1], None]
+    return np.log(both).reshape(len(pairs), chance.shape[1] ** 2)

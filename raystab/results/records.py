@@ -1,0 +1,73 @@
+"""The records in a result. They are plain dictionaries, checked against these types when read."""
+
+import math
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from raystab.config import OutcomeKind, Rule
+from raystab.estimates.effects import Shape
+from raystab.learners.settings import Params
+from raystab.table.columns import Kind
+
+
+class Feature(TypedDict):
+    feature: Any  # the column's name
+    group: Any
+    kind: Kind
+    resolved: bool
+    direction: str
+    acts: str
+    shape: Shape | None
+
+
+class Curve(TypedDict):
+    """A setting that has been trained."""
+
+    draw: int
+    index: int
+    family: str
+    params: Params
+    losses: list[float | None]  # by epoch; None where it has diverged
+
+
+def least_loss(curve: Curve) -> float:
+    return min((loss for loss in curve["losses"] if loss is not None), default=math.inf)
+
+
+class Member(Curve):
+    """A setting, with its part in each ensemble."""
+
+    weights: dict[Rule, float]
+    members: dict[Rule, list[int]]  # epochs
+
+
+class AboutOutcome(TypedDict):
+    name: str
+    kind: OutcomeKind
+    classes: list[str]
+    summary: str
+
+
+class AboutKnockoffs(TypedDict):
+    model: str
+    detail: str
+    rejected: list[str]
+    passed: bool
+    flagged: float
+    flagged_squares: float
+    off_support: float
+    median_separation: float
+
+
+class About(TypedDict):
+    rows: int
+    rows_without_outcome: int
+    outcome: AboutOutcome
+    kinds: dict[Kind, int]
+    missing_cells: int
+    covariates: list[str]
+    left_out: dict[str, str]
+    data_hash: str
+    knockoffs: AboutKnockoffs
+    versions: dict[str, str]

@@ -1,0 +1,140 @@
+"""A result: what a search found, and the lists that follow from it."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from raystab.config import Config, Rule
+from raystab.inference.evidence import Evidence
+from raystab.inference.filter import FilterResult
+from raystab.learners.catalogue import FAMILIES
+from raystab.results.records import About, Feature, Member
+from raystab.search.ensembles import RULES
+
+
+def weigh(scores: np.ndarray, settings: list[Member]) -> dict[Rule, Evidence]:
+    """Each ensemble's evidence, from unblinded scores (rules, draws, K, hypotheses)."""
+    chances = all(s["family"] in FAMILIES and FAMILIES[s["family"]].chances for s in settings)
+    return {rule: Evidence.of(part, chances) for rule, part in zip(RULES, scores, strict=True)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """`selected` and `table` are the answer. The fields hold what it is computed from."""
+
+    config: Config  # with each `auto` that shapes the result resolved
+    features: list[Feature]
+    groups: np.ndarray  # (p,) each feature's hypothesis
+    order: np.ndarray  # (p,) the feature that the pool has at each place
+    scores: np.ndarray  # (rules, draws, K, hypotheses), unblinded: slot 0 is real
+    agreement: np.ndarray  # (rules, hypotheses): the share of members in which the real slot leads
+    settings: list[Member]
+    about: About
+    exploratory: bool = False
+
+    @property
+    def fdr(self) -> float:
+        return self.config.fdr
+
+    @property
+    def draws(self) -> int:
+        return self.scores.shape[1]
+
+    @property
+    def copies(self) -> int:
+        return self.scores.shape[2] - 1
+
+    @property
+    def exact(self) -> bool:
+        """Whether the finite-sample theorem covers the list."""
+        return self.draws == 1 or self.config.knockoffs.combine == "evalues"
+
+    @cached_property
+    def _evidence(self) -> dict[Rule, Evidence]:
+        return weigh(self.scores, self.settings)
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._evidence[self.config.ensemble.rule]
+
+    def filtered(self, rule: Rule | None = None, fdr: float | None = None) -> FilterResult:
+        """The filter's result for each hypothesis."""
+        evidence = self._evidence[rule] if rule else self.evidence
+        return evidence.select(fdr or self.fdr, self.config.knockoffs.combine)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row per feature, in the order of the columns of X."""
+        result, described = self.filtered(), pd.DataFrame(self.features)
+        agreement = self.agreement[RULES.index(self.config.ensemble.rule)]
+        return described[["feature", "group"]].assign(
+            selected=result.selected[self.groups],
+            q_value=result.q_values[self.groups],
+            statistic=result.statistic[self.groups],
+            **described[["direction", "acts"]],
+            agreement=agreement[self.groups],
+            **described[["kind", "resolved"]],
+            frequency=result.frequency[self.groups],
+        )
+
+    @property
+    def ranked(self) -> pd.DataFrame:
+        """`table`, strongest first."""
+        table = self.table
+        return table.iloc[np.lexsort((self.groups, -table["statistic"], ~table["selected"]))]
+
+    @property
+    def selected(self) -> list[Hashable]:
+        """Feature names, strongest first, with every member of a selected group."""
+        return self.ranked.loc[self.ranked["selected"], "feature"].tolist()
+
+    @property
+    def discoveries(self) -> dict[str, int]:
+        """The number of hypotheses that each ensemble selects. Only the configured one counts."""
+        return {rule: int(self.filtered(rule).selected.sum()) for rule in RULES}
+
+    @property
+    def diverged(self) -> list[Member]:
+        return [setting for setting in self.settings if None in setting["losses"]]
+
+    @cached_property
+    def firmness(self) -> np.ndarray | None:
+        """For each hypothesis, an estimate of the share of reruns that would select it.
+
+        Unlike `frequency`, it is of whole runs. It is None unless many draws were pooled.
+        """
+        return None if self.exact or self.draws < 8 else self.evidence.resampled(self.fdr)
+
+    @property
+    def why_empty(self) -> str | None:
+        """Why nothing was selected, and what would help."""
+        result = self.filtered()
+        if result.selected.any():
+            return None
+        needed = ceil(1 / (self.fdr * self.copies * (1 if self.exact else self.draws)) - 1e-9)
+        leading = int(np.sum(result.statistic > max(0, -result.statistic.min())))
+        text = f"Nothing is selected at q = {self.fdr:g}. "
+        if leading >= needed:
+            text += "The best features lead their knockoffs too weakly, or in too few draws. "
+        elif leading:
+            text += (
+                f"With these copies and draws a list needs at least {needed} members, and the "
+                f"number that lead every knockoff is {leading}. If you expect so few signals, "
+                f"plan the analysis with more knockoffs.{'copies' if self.exact else 'draws'}. "
+            )
+        else:
+            text += "A knockoff scored as high as the best feature, as happens without signal. "
+        if stuck := int((~self.table["resolved"]).sum()):
+            text += f"Features too like the others to be found alone: {stuck}. Groups can help. "
+        return text + "More rows would help. The ranking is a hint, and carries no guarantee."
+
+    def explore(self, fdr: float | None = None, ensemble: Rule | None = None) -> Self:
+        """The same search at another q or by another ensemble. The guarantee is for the first."""
+        changes = {"fdr": fdr, "ensemble.rule": ensemble}
+        config = self.config.updated({k: v for k, v in changes.items() if v is not None})
+        return replace(self, config=config, exploratory=self.exploratory or config != self.config)

@@ -1,0 +1,49 @@
+"""Trials in this process: on a thread per core, or one after another on a GPU."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import numpy as np
+import psutil
+
+from raystab.config import Config
+from raystab.search.pool import Pool, Record
+from raystab.search.sizing import trial_bytes
+from raystab.search.source import Source
+from raystab.search.trials import Trial, run_trial, trial_threads
+
+
+def workers_here(config: Config, cells: int) -> int:
+    if config.cluster.workers != "auto":
+        return config.cluster.workers
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, min(cores or 1, psutil.virtual_memory().available // trial_bytes(config, cells)))
+
+
+def run_here(
+    source: Source, trials: Sequence[Trial], config: Config, device: str, workers: int
+) -> Pool:
+    importances, stop = {}, Event()
+
+    def run(trial: Trial) -> list[Record]:
+        records = []
+        for pack, blocks in run_trial(source, trial, config.search, device):
+            losses, names = [], {}
+            for block in blocks:
+                name = f"{pack.name}.{block.first_epoch}"
+                importances[name], names[name] = block.importances, block.losses.shape[1]
+                losses.append(block.losses)
+                if stop.is_set():
+                    return []
+            records.append(Record(pack, np.hstack(losses), names, block.fingerprint))
+        return records
+
+    with trial_threads(trials[0], 1), ThreadPoolExecutor(workers) as executor:
+        try:
+            return Pool(
+                [r for part in executor.map(run, trials) for r in part], importances.__getitem__
+            )
+        finally:
+            stop.set()  # after Ctrl-C, running trials end at their next block

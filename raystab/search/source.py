@@ -1,0 +1,47 @@
+"""Where a trial gets its data: it draws the knockoffs and blinds them, on whatever node it runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from raystab.base.streams import stream, substream_seed
+from raystab.knockoffs.blinding import Keys
+from raystab.knockoffs.samplers import Sampler
+from raystab.learners.task import Task
+from raystab.search.pool import Fingerprint
+from raystab.table.columns import Columns
+from raystab.table.rows import Rows
+from raystab.table.target import Target
+
+
+@dataclass(frozen=True)
+class Source:
+    """It is shipped to each node once. Learners get a `Task` from it, and never the source."""
+
+    features: Columns
+    real: np.ndarray  # (d, n) float32, the features as `Columns.encoded` gives them
+    covariates: np.ndarray  # (c, n) float32
+    target: Target
+    sampler: Sampler
+    keys: Keys
+    folds: int
+    training_seed: int
+
+    def task(self, draw: int) -> Task:
+        copies = self.sampler.draw(stream(self.keys.seed, "knockoffs", draw))
+        owner, (d, n) = self.features.owner, self.real.shape
+        places = self.keys.places(draw)[:, self.keys.hypotheses.groups[owner]]
+        x = np.empty((len(places), d, n), np.float32)
+        x[places[0], np.arange(d)] = self.real
+        for place, copy in zip(places[1:], copies, strict=True):
+            x[place, np.arange(d)] = self.features.encoded(copy)[0].T
+        rng = stream(self.training_seed, "folds", draw)
+        folds = Rows(n).folds(self.folds, self.target.strata, rng)
+        seed = substream_seed(self.training_seed, "training", draw)
+        return Task(x, owner, self.covariates, self.target, folds, seed)
+
+    def fingerprint(self, draw: int, task: Task) -> Fingerprint:
+        _, d, n = task.x.shape
+        weights = stream(0, "fingerprint").standard_normal(d + n, np.float32)
+        slots = task.x @ weights[:n] @ weights[n:] / np.sqrt(d * n)
+        return Fingerprint(self.keys.digest(draw), tuple(slots.tolist()))

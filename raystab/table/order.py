@@ -1,0 +1,59 @@
+"""An order of rows and columns that follows from their content alone.
+
+Everything random happens in this order, so a shuffled or renamed table gives the same list.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from raystab.table.columns import Columns, standardised
+
+_PART_CELLS = 2**17
+
+
+@dataclass(frozen=True)
+class Order:
+    marks: np.ndarray  # (n,) a hash of each row, in [0, 1); equal rows have equal marks
+    features: np.ndarray  # the column that comes at each place
+    covariates: np.ndarray
+
+    @classmethod
+    def of(cls, features: Columns, covariates: Columns) -> "Order":
+        """A row is known by its cells and their columns, and a column by its cells and their rows.
+
+        Two rounds tell apart even sparse columns with the same number of ones.
+        """
+        cells = np.vstack([_cells(features), _cells(covariates)])
+        step = max(1, _PART_CELLS // cells.shape[1])
+        parts = np.split(cells, range(step, len(cells), step))
+        rows = np.zeros(cells.shape[1], np.uint64)
+        for _ in range(2):
+            known, columns, rows = rows, [], np.zeros_like(rows)
+            for part in parts:
+                mixed = _mixed(part.astype(np.uint64) + known)
+                columns.append(_mixed(mixed.sum(axis=1)) | 1)
+                rows += columns[-1] @ mixed
+        tested, given = np.split(np.concatenate(columns), [len(features.names)])
+        return cls(
+            (_mixed(rows) >> 11) / 2**53,
+            tested.argsort(kind="stable"),
+            given.argsort(kind="stable"),
+        )
+
+    def rows(self, *ties: np.ndarray) -> np.ndarray:
+        """The row that comes at each place. Equal rows are ordered by `ties`."""
+        return np.lexsort((*ties, self.marks))
+
+
+def _cells(columns: Columns) -> np.ndarray:
+    """(p, n) whole numbers that do not depend on a column's units."""
+    scores = np.where(np.isnan(columns.values), 2**15, standardised(columns.values))
+    return (scores.T * 2**12).astype(np.int32)
+
+
+def _mixed(bits: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser. Sums and products wrap around."""
+    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> 31)

@@ -1,0 +1,25 @@
+"""The outcome as learners see it: the same numbers whatever its units or class labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from raystab.config import OutcomeKind
+
+
+@dataclass(frozen=True)
+class Target:
+    """Rows are on the last axis."""
+
+    kind: OutcomeKind  # names the loss
+    values: np.ndarray  # float32: y; 0 or 1; a row per class; or time rank and event
+    outputs: int  # of a model with that loss
+    strata: np.ndarray  # what folds spread evenly
+    latent: np.ndarray  # (responses, n): the outcome as uncorrelated Gaussian responses
+    censored: np.ndarray  # (n,) bool: the response lies somewhere above `latent`
+
+    def take(self, rows: np.ndarray) -> "Target":
+        values, latent = self.values.take(rows, axis=1), self.latent.take(rows, axis=1)
+        return Target(
+            self.kind, values, self.outputs, self.strata[rows], latent, self.censored[rows]
+        )

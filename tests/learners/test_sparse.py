@@ -1,0 +1,139 @@
+"""The sparse model's parts, against plain NumPy."""
+
+from copy import deepcopy
+from itertools import product
+
+import numpy as np
+import pytest
+from helpers import task
+from scipy import stats
+
+from raystab.learners.sparse import effects, priors
+from raystab.learners.sparse.basis import given_rows, main_terms, normal_scores, product_terms
+from raystab.learners.sparse.chain import Chain
+from raystab.learners.sparse.latent import Latent, LeaveOneOut
+from raystab.learners.sparse.pairs import promising_pairs
+from raystab.table.columns import standardised
+
+
+def chain(data, seed=0):
+    given, latent = given_rows(data), Latent(data.target.latent, data.target.censored)
+    return Chain(data, latent, main_terms(data.x, given), given, np.random.default_rng(seed))
+
+
+def log_evidence(terms, variances, residual, noise):
+    """Of the residual (C, n) under a Gaussian prior on the weights, by its dense covariance."""
+    covariances = (np.eye(terms.shape[1]) + terms.T * v @ terms for v in variances.T)
+    pairs = zip(residual, covariances, strict=True)
+    return sum(stats.multivariate_normal(cov=noise * c).logpdf(r) for r, c in pairs)
+
+
+def plain_sweep(unit, residual, noise, rng):
+    """Every unit is visited with every shape. It takes its random numbers as the kernel does."""
+    counts = unit.counts + np.bincount(unit.shape + 1, minlength=len(unit.counts))
+    none, *shares = rng.standard_gamma(counts) + 1e-6
+    order, (slots, shapes) = list(range(len(unit.shape))), unit.occam.shape[1:]
+    for i in range(len(order)):
+        swap = i + int(rng.random() * (len(order) - i))
+        order[i], order[swap] = order[swap], order[i]
+        u = order[i]
+        terms = unit.terms[u].astype(float)
+        residual += unit.coefficients[u].T @ terms[unit.slot[u]]
+        options = list(product(range(slots), range(shapes)))
+        logs = [
+            np.log(shares[t] / slots) + log_evidence(terms[s], unit.variances[t], residual, noise)
+            for s, t in options
+        ]
+        logs.append(np.log(none) + log_evidence(terms[0], 0 * unit.variances[0], residual, noise))
+        chances = np.exp(logs - np.logaddexp.reduce(logs))
+        unit.chance[u] = chances[:-1].reshape(slots, shapes).sum(axis=1)
+        unit.slot[u], unit.shape[u] = [*options, (0, -1)][
+            chances.cumsum().searchsorted(rng.random())
+        ]
+        own, variances = terms[unit.slot[u]], unit.variances[unit.shape[u]] * (unit.shape[u] >= 0)
+        unit.coefficients[u] = 0
+        for b, c in np.argwhere(variances * own.any(axis=1)[:, None]):
+            precision = own[b] @ own[b] + 1 / variances[b, c]
+            mean, spread = own[b] @ residual[c] / precision, np.sqrt(noise / precision)
+            unit.coefficients[u, b, c] = mean + spread * rng.standard_normal()
+        residual -= unit.coefficients[u].T @ own
+
+
+@pytest.mark.parametrize("kind", ["continuous", "multiclass"])
+def test_the_sweep_is_the_plain_one(kind):
+    started = chain(task(kind, n=40, p=5, slots=2, covariates=1))
+    quick, plain = started.mains, deepcopy(started.mains)
+    residuals = started.residual, started.residual.astype(float)
+    for number in range(3):
+        quick.heat[:] = 1
+        effects.sweep(quick, residuals[0], 0.4, number, np.random.default_rng(number))
+        plain_sweep(plain, residuals[1], 0.4, np.random.default_rng(number))
+        assert quick.shape.tolist() == plain.shape.tolist()
+        assert quick.chance == pytest.approx(plain.chance, abs=1e-3)
+        assert residuals[0] == pytest.approx(residuals[1], abs=1e-3)
+    assert (quick.shape >= 0).sum() >= 2
+
+
+@pytest.mark.parametrize("kind", ["continuous", "multiclass", "survival"])
+def test_the_residual_stays_that_of_the_model(kind):
+    sampler = chain(task(kind, covariates=2))
+    for _ in range(2):
+        sampler.propose_pairs(sampler.average(5).main)
+    if sampler.outputs > 1:
+        sampler.align(3)
+    sampler.average(20)
+    left = sampler.latent.response - sampler.residual
+    for part in (sampler.mains, sampler.products):
+        left -= np.einsum(
+            "ubc,ubn->cn", part.coefficients, part.terms[range(len(part.slot)), part.slot]
+        )
+    assert left - left @ sampler.given.T @ sampler.given == pytest.approx(0, abs=1e-3)
+    censored = sampler.task.target.censored
+    assert (sampler.latent.response >= sampler.latent.seen - 1e-5)[:, censored].all()
+
+
+def test_the_chain_finds_the_noise_and_the_slots_of_the_signals():
+    sampler = chain(task(n=400))
+    chances = sampler.average(60)
+    assert sampler.noise == pytest.approx(0.25 / 3.25, rel=0.3)
+    assert chances.main[:3, 0].min() > 0.95
+    assert np.median(chances.main[3:]) < 0.2
+
+
+def test_terms_are_orthogonal_to_each_other_and_to_what_is_given():
+    data = task(covariates=2)
+    data.x[0, 0] = standardised(np.exp(data.x[0, 0]))
+    given = given_rows(data)
+    for terms in (main_terms(data.x, given), product_terms(data.x, np.array([[0, 1]]), given)):
+        assert np.abs(terms @ given.T).max() < 1e-3
+        gram = terms @ terms.swapaxes(2, 3)
+        assert np.abs(gram * (1 - np.eye(gram.shape[2]))).max() < 1e-2
+    assert main_terms(data.x, given)[0, 0, 1].any()  # a skewed column keeps its normal score
+
+
+def test_normal_scores_are_those_of_the_mean_ranks():
+    x = standardised(np.random.default_rng(0).integers(9, size=(50, 2)) * 1.0).T.copy()
+    wanted = stats.norm.ppf((stats.rankdata(x, axis=1) - 0.5) / 50)
+    assert normal_scores(x) == pytest.approx(wanted, abs=1e-6)
+
+
+def test_screening_offers_a_product_across_slots():
+    data = task(n=300, p=40, slots=2)
+    residual = (data.x[0, 5] * data.x[1, 31])[None]
+    assert [5, 31] in promising_pairs(data, residual, np.zeros((40, 2))).tolist()
+
+
+def test_half_of_a_products_prior_goes_to_the_slots_with_main_effects():
+    chance = np.array([[1.0, 0], [0, 1], [1, 0], [0, 0]])
+    prior = np.exp(priors.product_slots(chance, np.array([[0, 1]])))
+    even, favoured = 0.5 / 8, 0.5 / 8 + 0.5 / 3
+    assert prior[0] == pytest.approx(2 * np.outer([favoured, even], [even, favoured]).ravel())
+
+
+def test_the_weighted_draws_give_the_leave_one_out_mean():
+    rng = np.random.default_rng(0)
+    y = rng.standard_normal((1, 12))
+    rows = LeaveOneOut(Latent(y, np.zeros(12, dtype=bool)))
+    for mean in rng.normal(y.mean(), 12**-0.5, 20_000):
+        rows.add(np.full_like(y, mean), 1.0)
+    assert rows.errors() == pytest.approx(y - (y.sum() - y) / 11, abs=0.02)
