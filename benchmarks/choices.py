@@ -17,7 +17,7 @@ from raystab.simulate.designs import power_and_fdp, simulate
 AUTO, SPARSE = "raystab.learners.catalogue.AUTO", "raystab.learners.sparse."
 POOLING = "raystab.inference.pooling."
 VARIANTS = {
-    "default": ({}, None, ("weak", "mixed", "triples", "two_sums")),
+    "default": ({}, None, ("weak", "mixed", "triples", "two_sums", "thresholds")),
     "12 draws": ({"knockoffs": {"draws": 12}}, None, ("weak",)),
     "12 draws by e-values": ({"knockoffs": {"draws": 12, "combine": "evalues"}}, None, ("weak",)),
     "every win of a copy counts": ({}, (POOLING + "CLEAR_LEAD", float("inf")), ("weak",)),
@@ -25,6 +25,7 @@ VARIANTS = {
     "no nets": ({}, (AUTO, ("sparse",)), ("two_sums",)),
     "no sparse models": ({}, (AUTO, ("net",)), ("weak", "mixed")),
     "no products": ({}, (SPARSE + "training.PROPOSALS", 0), ("mixed",)),
+    "no steps": ({}, (SPARSE + "chain.Chain.propose_steps", lambda _: None), ("thresholds",)),
     "no spread model": ({}, (SPARSE + "training._spread_chances", lambda *_: 0), ("triples",)),
 }
 

@@ -60,13 +60,12 @@ def _papers_net(title: str) -> Family:
 FAMILIES = {
     # Many draws average out the chance in a short chain or a single net. A few need more of both.
     "sparse": Family(
-        "Bayesian sparse models (lines, curves and pairwise products)",
+        "Bayesian sparse models (lines, curves, steps and pairwise products)",
         "sparse.training",
         lambda _: {"sweeps": 80},
-        lambda _, draws: [{"sweeps": 240}] * 2 if draws < 4 else [{}],
+        lambda _, draws: [{"sweeps": 480} if draws < 4 else {}],
         epochs=4,
         members=20,
-        pack=2,
         gpu=False,
         chances=True,
     ),

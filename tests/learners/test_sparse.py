@@ -13,6 +13,7 @@ from raystab.learners.sparse.basis import given_rows, main_terms, normal_scores,
 from raystab.learners.sparse.chain import Chain
 from raystab.learners.sparse.latent import Latent, LeaveOneOut
 from raystab.learners.sparse.pairs import promising_pairs
+from raystab.learners.sparse.steps import best_steps
 from raystab.table.columns import standardised
 
 
@@ -41,7 +42,9 @@ def plain_sweep(unit, residual, noise, rng):
         residual += unit.coefficients[u].T @ terms[unit.slot[u]]
         options = list(product(range(slots), range(shapes)))
         logs = [
-            np.log(shares[t] / slots) + log_evidence(terms[s], unit.variances[t], residual, noise)
+            np.log(shares[t] / slots)
+            + unit.prices[u, s, t]
+            + log_evidence(terms[s], unit.variances[t], residual, noise)
             for s, t in options
         ]
         logs.append(np.log(none) + log_evidence(terms[0], 0 * unit.variances[0], residual, noise))
@@ -62,6 +65,7 @@ def plain_sweep(unit, residual, noise, rng):
 @pytest.mark.parametrize("kind", ["continuous", "multiclass"])
 def test_the_sweep_is_the_plain_one(kind):
     started = chain(task(kind, n=40, p=5, slots=2, covariates=1))
+    started.propose_steps()
     quick, plain = started.mains, deepcopy(started.mains)
     residuals = started.residual, started.residual.astype(float)
     for number in range(3):
@@ -79,6 +83,7 @@ def test_the_residual_stays_that_of_the_model(kind):
     sampler = chain(task(kind, covariates=2))
     for _ in range(2):
         sampler.propose_pairs(sampler.average(5).main)
+        sampler.propose_steps()
     if sampler.outputs > 1:
         sampler.align(3)
     sampler.average(20)
@@ -121,6 +126,14 @@ def test_screening_offers_a_product_across_slots():
     data = task(n=300, p=40, slots=2)
     residual = (data.x[0, 5] * data.x[1, 31])[None]
     assert [5, 31] in promising_pairs(data, residual, np.zeros((40, 2))).tolist()
+
+
+def test_the_best_step_is_found_and_pays_for_the_search():
+    x = task(n=500).x[:, :1].swapaxes(0, 1)
+    truth = standardised(1.0 * (x[0, 1] >= 0.75))
+    steps, prices = best_steps(x, 0.3 * truth[None, None], 1.0)
+    assert steps[0, 1] == pytest.approx(-truth, abs=1e-3)
+    assert prices[0, 1] < -2 < prices[0, 0] < 0
 
 
 def test_half_of_a_products_prior_goes_to_the_slots_with_main_effects():

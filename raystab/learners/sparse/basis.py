@@ -56,12 +56,12 @@ def given_rows(task: Task) -> np.ndarray:
 
 
 def main_terms(x: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """(d, K, LINES + CURVES, n): each column, its normal score, and ever wigglier curves of that.
+    """(d, K, terms, n): each column, its normal score, ever wigglier curves, and room for a step.
 
     The normal score lets a skewed column act like its logarithm. Elsewhere it adds nothing.
     """
     slots, d, n = x.shape
-    terms = np.empty((d, slots, LINES + CURVES, n), np.float32)
+    terms = np.zeros((d, slots, LINES + CURVES + 1, n), np.float32)
     step = max(1, 2**16 // (slots * n))
     for start in range(0, d, step):
         block = terms[start : start + step]

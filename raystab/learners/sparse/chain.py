@@ -2,8 +2,8 @@
 
     response = given + sum_j f_j(x_j) + sum_jk w_jk x_j x_k + noise
 
-Each f_j is nothing, a line or a curve, in one of column j's slots. `priors.py` has their sizes.
-Shapes: d columns, K slots, C outputs, n rows.
+Each f_j is nothing, a line, a curve or a step, in one of column j's slots. `priors.py` has their
+sizes. Shapes: d columns, K slots, C outputs, n rows.
 """
 
 from typing import NamedTuple
@@ -11,13 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from raystab.learners.sparse import priors
-from raystab.learners.sparse.basis import product_terms
+from raystab.learners.sparse.basis import orthogonalise, product_terms
 from raystab.learners.sparse.effects import Effects, sweep
 from raystab.learners.sparse.latent import Latent, LeaveOneOut
 from raystab.learners.sparse.pairs import promising_pairs
+from raystab.learners.sparse.steps import best_steps
 from raystab.learners.task import Task
 from raystab.learners.vectors import add, dot, kernel
 
+STEPS = 50  # columns that are offered a step
 ROW_PERIOD = 3  # sweeps between the predictions that the loss averages
 
 
@@ -51,7 +53,7 @@ def gibbs(
 
 
 class Chances(NamedTuple):
-    main: np.ndarray  # (d, K): that a slot has a line or a curve
+    main: np.ndarray  # (d, K): that a slot has a main effect
     any: np.ndarray  # (d, K): that, or a part in a product
     size: np.ndarray  # (d,) of the column's effect at the last sweep, against the noise
 
@@ -114,6 +116,15 @@ class Chain:
         for state in ("slot", "shape", "coefficients"):
             getattr(new, state)[: keep.sum()] = getattr(old, state)[keep]
         new.slot_prior[:] = priors.product_slots(chance, self.pairs)
+
+    def propose_steps(self) -> None:
+        """To the columns that show most sign of an effect, since any step has a slope."""
+        mains = self.mains
+        units = np.argsort(-mains.heat[0], kind="stable")[:STEPS]
+        x = self.task.x[:, units].swapaxes(0, 1)
+        steps, prices = best_steps(x, self.residual + mains.fitted(units), self.noise)
+        orthogonalise(steps[:, :, None], self.given)
+        mains.offer_steps(units, steps, prices, self.residual)
 
     def align(self, sweeps: int) -> None:
         """Turn the contrasts of classes to the effects' main axes, and give those more prior.

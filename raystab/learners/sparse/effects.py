@@ -16,17 +16,19 @@ from raystab.learners.vectors import add, dot, kernel
 # Sweeps between visits to a unit that shows no sign of an effect, and between looks at its curves.
 COLD_PERIODS = (6, 18)
 WARM, COOLING = 0.02, 0.2
+ABSENT = -50.0  # the log prior of a shape that has no term
 
 
 class Effects(NamedTuple):
     """Shapes: U units, K slots, T terms, S shapes, C outputs."""
 
-    terms: np.ndarray  # (U, K, T, n), orthogonal within a slot
+    terms: np.ndarray  # (U, K, T, n), orthogonal within each shape
     norms: np.ndarray  # (U, K, T) t't
     counts: np.ndarray  # (S + 1,) of the Dirichlet prior: no effect, then each shape
     lines: int  # how many shapes have no curves
     variances: np.ndarray  # (S, T, C)
     occam: np.ndarray  # (U, K, S): what each shape's Bayes factor pays for its freedom
+    prices: np.ndarray  # (U, K, S): and for having been picked among others
     slot_prior: np.ndarray  # (U, K)
     slot: np.ndarray  # (U,)
     shape: np.ndarray  # (U,), and -1 for no effect
@@ -47,6 +49,7 @@ class Effects(NamedTuple):
             int(np.sum(prior.shapes[:, LINES:].sum(axis=1) == 0)),
             variances,
             _occam(norms, variances),
+            prices=np.where(norms @ prior.shapes.T > 0, 0, ABSENT),
             slot_prior=np.full((units, slots), -np.log(slots)),
             slot=np.zeros(units, np.int64),
             shape=np.full(units, -1),
@@ -60,6 +63,21 @@ class Effects(NamedTuple):
         self.coefficients[:] = self.coefficients @ axes
         self.variances[:] = self.variances.sum(axis=2, keepdims=True) * shares
         self.occam[:] = _occam(self.norms, self.variances)
+
+    def fitted(self, units: np.ndarray) -> np.ndarray:
+        """(units, C, n): their current effects."""
+        return self.coefficients[units].swapaxes(1, 2) @ self.terms[units, self.slot[units]]
+
+    def offer_steps(
+        self, units: np.ndarray, steps: np.ndarray, prices: np.ndarray, residual: np.ndarray
+    ) -> None:
+        """Make `steps` (units, K, n) their last term. One that held its old step gives it up."""
+        holding = units[self.shape[units] == len(self.variances) - 1]
+        residual += self.fitted(holding).sum(axis=0)
+        self.shape[holding], self.coefficients[holding] = -1, 0
+        self.terms[units, :, -1], self.norms[units, :, -1] = steps, np.sum(steps**2, axis=2)
+        self.prices[units, :, -1], self.heat[1, units] = prices, 2 * WARM
+        self.occam[units] = _occam(self.norms[units], self.variances)
 
     def sizes(self) -> np.ndarray:
         """The standard deviation of each unit's current effect."""
@@ -136,7 +154,8 @@ def visit(
                 weights[b, c] = 0
     for s in range(len(terms)):
         for t in range(shapes):
-            odds[s, t] = effects.occam[u, s, t] + log_odds[t] + effects.slot_prior[u, s]
+            odds[s, t] = log_odds[t] + effects.slot_prior[u, s]
+            odds[s, t] += effects.occam[u, s, t] + effects.prices[u, s, t]
         for b in range(width):
             for c in range(outputs if norms[s, b] > 0 else 0):
                 fit[s, b, c] = dot(terms[s, b], residual[c])

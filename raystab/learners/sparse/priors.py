@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-# A column's terms are itself, its normal score, and four ever wigglier curves.
-LINE = np.array([1, 1, 0, 0, 0, 0])
-CURVE = np.array([1, 1, 1, 1 / 2, 1 / 6, 1 / 12])
-LINE_SIZES, CURVE_SIZES, PRODUCT_SIZES = (12, 60, 600), (20, 150), (25, 200)
+# A column's terms are itself, its normal score, four ever wigglier curves, and a step.
+LINE = np.array([1, 1, 0, 0, 0, 0, 0])
+CURVE = np.array([1, 1, 1, 1 / 2, 1 / 6, 1 / 12, 0])
+STEP = np.array([0, 0, 0, 0, 0, 0, 1])
+LINE_SIZES, CURVE_SIZES, STEP_SIZE, PRODUCT_SIZES = (12, 60, 600), (20, 150), 50, (25, 200)
 NOISE_SQUARES, NOISE_ROWS = 0.02, 2  # the noise's inverse chi-squared prior
 AXIS_EFFECTS = 2  # how many effects' worth of belief that all contrasts of classes matter alike
 
@@ -20,7 +21,7 @@ AXIS_EFFECTS = 2  # how many effects' worth of belief that all contrasts of clas
 class Prior:
     """How common each shape is, is learned: these are its Dirichlet's counts."""
 
-    shapes: np.ndarray  # (shapes, terms), those without curves first
+    shapes: np.ndarray  # (shapes, terms), the lines first and the step last
     counts: np.ndarray  # (shapes,)
     none: float  # the count for no effect; 0 where the units are a few of countless candidates
 
@@ -29,8 +30,8 @@ class Prior:
 
 
 MAINS = Prior(
-    np.vstack([np.outer(LINE_SIZES, LINE), np.outer(CURVE_SIZES, CURVE)]),
-    counts=np.repeat([0.5, 0.2], [len(LINE_SIZES), len(CURVE_SIZES)]),
+    np.vstack([np.outer(LINE_SIZES, LINE), np.outer(CURVE_SIZES, CURVE), STEP_SIZE * STEP]),
+    counts=np.repeat([0.5, 0.2, 0.2], [len(LINE_SIZES), len(CURVE_SIZES), 1]),
     none=1,
 )
 PRODUCTS = Prior(np.outer(PRODUCT_SIZES, [1]), counts=np.full(len(PRODUCT_SIZES), 0.3), none=0)

@@ -30,7 +30,7 @@ SIZE_BONUS = 0.2  # orders the features whose chances have all reached 1
 class Schedule:
     """The sweeps of each stage, in the order in which they run."""
 
-    proposal: int  # before each offer of products
+    proposal: int  # before each offer of products and steps
     alignment: int  # before each turn of the contrasts, if there are several
     settling: int
     spread: int  # of a second chain, on the size of the errors
@@ -44,11 +44,16 @@ class Schedule:
 
 def train(task: Task, settings: Sequence[Setting], search: Search, device: str) -> Iterator[Epoch]:
     given = given_rows(task)
-    terms = main_terms(task.x, given)
 
     def start(setting: Setting) -> Chain:
         latent = Latent(task.target.latent, task.target.censored)
-        return Chain(task, latent, terms, given, stream(task.seed, "chain", setting.index))
+        return Chain(
+            task,
+            latent,
+            main_terms(task.x, given),
+            given,
+            stream(task.seed, "chain", setting.index),
+        )
 
     return side_by_side(_run(start(s), Schedule.of(s.params["sweeps"])) for s in settings)
 
@@ -56,6 +61,7 @@ def train(task: Task, settings: Sequence[Setting], search: Search, device: str) 
 def _run(chain: Chain, schedule: Schedule) -> Iterator[tuple[float, np.ndarray]]:
     for _ in range(PROPOSALS):
         chain.propose_pairs(chain.average(schedule.proposal).main)
+        chain.propose_steps()
     for _ in range(ALIGNMENTS if chain.outputs > 1 else 0):
         chain.align(schedule.alignment)
     rows = LeaveOneOut(chain.latent)
