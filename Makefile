@@ -2,12 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo install test lint bench
+.PHONY: demo install quick test lint bench
 
 demo: .venv/.product
 	$(BIN)/raystab demo
 
 install: .venv/.everything
+
+# Without the statistical and system tiers.
+quick: install
+	$(BIN)/pytest -m "not statistical and not system"
 
 test: install
 	$(BIN)/pytest

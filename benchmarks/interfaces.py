@@ -44,6 +44,13 @@ def timed(*words: object, **environment: str) -> float:
         )
 
 
+def alzheimer(processes: int) -> float:
+    """The slowest of these many processes that call `select` at once, each after a warm-up."""
+    line = [sys.executable, __file__, "alzheimer"]
+    started = [subprocess.Popen(line, stdout=subprocess.PIPE) for _ in range(processes)]
+    return max(float(process.communicate()[0]) for process in started)
+
+
 def submitted() -> float:
     access = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16)}
     start = [BIN / "ray", "start", "--head", "--disable-usage-stats", "--block"]
@@ -61,7 +68,11 @@ def submitted() -> float:
         head.wait()
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.argv[1:]:
+    table = pd.read_csv(records.DATA / "alzheimer_csf/alzheimer_csf.csv")
+    call = partial(raystab.select, table, table.pop("diagnosis"))
+    print([seconds(call), seconds(call)][1])
+elif __name__ == "__main__":
     pima = pd.read_csv(PIMA[0])
     call = partial(raystab.select, pima, pima.pop("Outcome"), fdr=0.2)
     run = [BIN / "raystab", "run", "--out", "run"]
@@ -69,6 +80,8 @@ if __name__ == "__main__":
         "raystab --help": timed(BIN / "raystab", "--help"),
         "select on Pima, the first call": seconds(call),
         "select on Pima, again": seconds(call),
+        "select on alzheimer_csf, again": alzheimer(1),
+        "the same, in two processes at once": alzheimer(2),
         "raystab run on Pima, the median of five": median(timed(*run, *PIMA) for _ in range(5)),
         "the same, compiling the kernels": timed(*run, *PIMA, NUMBA_CACHE_DIR=tempfile.mkdtemp()),
         "the same, as a job on a running cluster": submitted(),

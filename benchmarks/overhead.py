@@ -1,7 +1,6 @@
-"""What Ray and MLflow add to a long search, and what a second worker gains.
+"""What a second worker gains on a long default search, and what Ray and MLflow add.
 
-The search is 40 settings of the paper's simulation, with enough epochs for a little over two
-minutes on this machine. Each time is of a whole process, which stores its run folder.
+Each time is of a whole process, which stores its run folder.
 """
 
 import os
@@ -10,64 +9,68 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import records
-from training import seconds, study_of
+from training import seconds
 
 import raystab
 from raystab.api import search_here
+from raystab.simulate.designs import Design, linear
 
-SECONDS, TRIAL_EPOCHS = 130, 200
+SEARCHES = {  # rows, columns, draws
+    "1,000 x 500, 800 draws": (1000, 500, 800),
+    "20,000 x 1,000, default": (20_000, 1000, "auto"),
+}
 
 
-def search(epochs: int, workers: int, database: str) -> None:
+def search(name: str, workers: int, database: str) -> None:
     """Without a database, neither Ray nor MLflow is used."""
-    study = study_of("simulation", lambdas=40, depths=[2], epochs=epochs)
-    study.config = study.config.updated({"cluster.workers": workers})
+    n, p, draws = SEARCHES[name]
+    design = Design(n, p, 25, lambda z, rng: 5 / n**0.5 * linear(z, rng))
+    sample = design.sample(np.random.default_rng(16))
+    config = {
+        "knockoffs": {"draws": draws},
+        "cluster": {"workers": workers},
+        "tracking": {"uri": f"sqlite:///{database}"},
+    }
+    study = raystab.Study(sample.x, sample.y, config)
     with tempfile.TemporaryDirectory() as folder:
         if database:
-            study.config = study.config.updated({"tracking.uri": f"sqlite:///{database}"})
             raystab.cluster.run(study, out=folder)
         else:
             study.finish(search_here(study)).save(folder)
 
 
-def timed(epochs: int, workers: int, database: Path | str = "", **variables: str) -> float:
-    line = [sys.executable, __file__, *map(str, (epochs, workers, database))]
-    time = seconds(lambda: subprocess.run(line, check=True, env=os.environ | variables))
-    print(*line[2:], *variables, f"{time:.1f} s", flush=True)
-    return time
+def timed(name: str, workers: int, database: Path | str = "", **variables: str) -> float:
+    """With as many threads for BLAS as there are workers."""
+    line = [sys.executable, __file__, name, str(workers), str(database)]
+    variables |= {"OMP_NUM_THREADS": str(workers)}
+    return seconds(lambda: subprocess.run(line, check=True, env=os.environ | variables))
 
 
-def compare(epochs: int) -> dict[str, float]:
+def compare(name: str) -> dict[str, float]:
     import ray
 
     from raystab.cluster.runtime import connected
     from raystab.config import Cluster
 
-    with tempfile.TemporaryDirectory() as folder:
-        database = Path(folder, "mlflow.db")
-        private, bare = timed(epochs, 2, database), timed(epochs, 2)
-        with connected(Cluster()):
-            address = ray.get_runtime_context().gcs_address
-            two, one = (timed(epochs, w, database, RAY_ADDRESS=address) for w in (2, 1))
+    threads = [timed(name, workers) for workers in (1, 2)]
+    with tempfile.TemporaryDirectory() as folder, connected(Cluster()):
+        address = ray.get_runtime_context().gcs_address
+        tune = [timed(name, w, Path(folder, "mlflow.db"), RAY_ADDRESS=address) for w in (1, 2)]
     return {
-        "epochs": epochs,
-        "two threads, without Ray or MLflow, s": bare,
-        "two workers on a running cluster, s": two,
-        "added, %": 100 * (two / bare - 1),
-        "two workers on a private Ray, with a new database, s": private,
-        "added then, %": 100 * (private / bare - 1),
-        "one worker on the running cluster, s": one,
-        "two workers against one": one / two,
+        "one thread, s": threads[0],
+        "two threads, s": threads[1],
+        "two threads against one": threads[0] / threads[1],
+        "one worker with Ray and MLflow, s": tune[0],
+        "two workers, s": tune[1],
+        "two workers against one": tune[0] / tune[1],
     }
 
 
 if __name__ == "__main__" and sys.argv[1:]:
-    search(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])
+    search(sys.argv[1], int(sys.argv[2]), sys.argv[3])
 elif __name__ == "__main__":
-    timed(1, 2)  # compiles the kernels
-    pace = (timed(1 + TRIAL_EPOCHS, 2) - timed(1, 2)) / TRIAL_EPOCHS
-    epochs = int(round(SECONDS / pace, -1))
-    table = pd.DataFrame({f"{turn} turn": compare(epochs) for turn in ("first", "second")})
+    table = pd.DataFrame({name: compare(name) for name in SEARCHES})
     records.write("overhead", table.reset_index(names="search"))

@@ -17,8 +17,8 @@ from raystab.base.files import atomic
 from raystab.cluster.actor import WRITERS, start_actor
 from raystab.cluster.runtime import connected
 from raystab.config import Cluster
-from raystab.learners.settings import Setting, Trial
-from raystab.search.pool import Block
+from raystab.learners.settings import Pack, Setting
+from raystab.search.pool import Block, Fingerprint
 from raystab.search.trials import BLOCK_SECONDS
 
 # A GPU that ran the paper's search in 30 s would send 90,000 rows of 1,000 floats in that time.
@@ -28,13 +28,17 @@ BLOCKS, REPORTS = 100, 400
 
 def actor_rate(megabytes: float) -> float:
     """Blocks a second, from senders that each wait for their acknowledgement, as workers do."""
-    trial = Trial(0, (Setting(0, "deeplink"),))
+    pack = Pack(0, (Setting(0, "deeplink"),))
     importances = np.random.default_rng(0).random((1, 1, 2, int(megabytes * 1e6 / 8)), np.float32)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(WRITERS) as senders:
         actor = start_actor(Path(folder))
 
         def send(epoch: int) -> None:
-            ray.get(actor.add.remote(trial, "a", Block(epoch, np.ones((1, 1)), importances)))
+            ray.get(
+                actor.add.remote(
+                    pack, "a", Block(epoch, np.ones((1, 1)), importances, Fingerprint("", ()))
+                )
+            )
 
         list(senders.map(send, range(20)))
         time = seconds(lambda: list(senders.map(send, range(20, 20 + BLOCKS))))

@@ -15,10 +15,10 @@ from training import seconds
 
 import raystab
 from raystab.config import Rule
-from raystab.learners.settings import Setting, Trial
+from raystab.learners.settings import Pack, Setting
 from raystab.search.ensembles import RULES, ensemble
 from raystab.search.journal import Journal
-from raystab.search.pool import Block
+from raystab.search.pool import Block, Fingerprint
 
 
 def peak() -> float:
@@ -39,8 +39,8 @@ def genotype_knockoffs() -> tuple[float, float]:
     x = pd.read_csv(
         records.DATA / "mice_genotypes/genotypes.csv.gz", usecols=range(1, 7597), nrows=675
     )
-    study = raystab.Study(x, np.arange(675.0), {"knockoffs": {"copies": 5}})
-    return seconds(lambda: study.knockoffs), peak()
+    study = raystab.Study(x, np.arange(675.0), {"knockoffs": {"copies": 5, "draws": 1}})
+    return seconds(lambda: study.source), peak()
 
 
 def ard(n: int, p: int) -> tuple[float, float]:
@@ -58,13 +58,17 @@ def large_pool(rules: tuple[Rule, ...]) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         journal = Journal(Path(folder))
         for first in range(0, 300, 10):
-            trial = Trial(0, tuple(Setting(first + i, "deeplink") for i in range(10)))
+            pack = Pack(0, tuple(Setting(first + i, "deeplink") for i in range(10)))
             for epoch in range(0, 300, 20):
                 # Losses are least around one setting and epoch, as in a search.
                 away = np.hypot(*np.mgrid[first : first + 10, epoch : epoch + 20] - 150)
                 losses = away / 100 + rng.random(away.shape)
-                journal.write(trial, "a", Block(epoch, losses, np.roll(base, first + epoch, 3)))
-            journal.commit(trial, "a")
+                journal.write(
+                    pack,
+                    "a",
+                    Block(epoch, losses, np.roll(base, first + epoch, 3), Fingerprint("", ())),
+                )
+            journal.commit(pack, "a")
         tracemalloc.start()
         time = seconds(lambda: ensemble(journal.pool(), 0, np.arange(7500), 100, 0.25, rules))
         return time, tracemalloc.get_traced_memory()[1] / 1e9

@@ -12,9 +12,9 @@ from training import seconds
 
 import raystab
 from raystab.api import search_here
+from raystab.base.threads import threads
 from raystab.reporting.report import render
 from raystab.search.ensembles import ensemble
-from raystab.search.trials import threads
 from raystab.simulate.designs import DESIGNS, Design, autoregressive, linear
 
 ONE = {"cluster": {"workers": 1}}
@@ -72,7 +72,7 @@ def breadth(n: int, p: int) -> dict[str, float]:
     study = raystab.Study(x, y, ONE)
     pool = search_here(study)
     times["all four ensembles"] = seconds(
-        lambda: ensemble(pool, 0, study.knockoffs.groups, 20, 0.25)
+        lambda: ensemble(pool, 0, study.source.keys.hypotheses.groups, 20, 0.25)
     )
     return times | {"report": seconds(partial(render, study.finish(pool)))}
 

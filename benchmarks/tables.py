@@ -7,14 +7,18 @@ import re
 from pathlib import Path
 
 import pandas as pd
-from records import RESULTS, markdown, read, with_error
+from records import LEVELS, RESULTS, markdown, read, with_error
 
 from raystab.reporting.plots import panels, styled
 from raystab.simulate.designs import DESIGNS
 
 DOCS = Path(__file__).parents[1] / "docs"
-CORE = list(DESIGNS)[:7]
-PEERS = {"shared": ("lasso", "mlr", "mlr_spline", "deeppink"), "own": ("lasso", "hidimstat")}
+PEERS = {
+    "shared": ("lasso", "mlr", "mlr_spline", "deeppink"),
+    "own": ("lasso", "mlr", "hidimstat", "ipss_l1", "ipss_gb"),
+}
+OURS = {"shared": ["raystab"], "own": ["raystab", "exact"]}
+SHOWN = [design for design in DESIGNS if design != "noise"]
 
 
 def runs(source: str) -> pd.DataFrame:
@@ -26,67 +30,43 @@ def runs(source: str) -> pd.DataFrame:
 def power(source: str) -> pd.DataFrame:
     """The last column is paired: each peer is compared on its own replicates."""
     wide = runs(source).pivot(index=["design", "replicate"], columns="method", values="power_0.1")
-    wide = wide[["raystab", *PEERS[source]]].drop("noise")
-    table = wide.groupby("design").agg(lambda values: with_error(values.dropna()))
-    leads = wide.drop(columns="raystab").rsub(wide["raystab"], axis=0).groupby("design")
+    wide = wide[[*OURS[source], *PEERS[source]]].drop("noise").dropna(subset="raystab")
+    wide = wide[wide[list(PEERS[source])].notna().any(axis=1).groupby("design").transform("any")]
+    usual = wide.groupby("design").count().median().astype(int)
+
+    def cell(values: pd.Series) -> str:
+        few = f", n = {values.count()}" * bool(values.count() < usual[values.name])
+        return with_error(values.dropna()) + few if values.count() > 1 else ""
+
+    table = wide.groupby("design").apply(lambda part: part.apply(cell))
+    leads = wide[list(PEERS[source])].rsub(wide["raystab"], axis=0).groupby("design")
     table["least lead"] = [with_error(lead[lead.mean().idxmin()].dropna()) for _, lead in leads]
-    table.loc["**mean of the first seven**"] = (
-        wide.loc[CORE].groupby("design").mean().mean().map("**{:.2f}**".format)
+    table = table.loc[[design for design in SHOWN if design in table.index]]
+    table.loc["**mean**"] = wide.groupby("design").mean().mean().map("**{:.2f}**".format)
+    table.loc["replicates"] = usual.astype(str)
+    return table
+
+
+def summary(rows: pd.DataFrame, by: str, fdr: tuple = LEVELS, power: tuple = ()) -> pd.DataFrame:
+    groups = rows.groupby(by, sort=False)
+    columns = {f"FDR, q = {q}": groups[f"fdp_{q}"].agg(with_error, 3) for q in fdr}
+    return pd.DataFrame(
+        columns | {f"power, q = {q}": groups[f"power_{q}"].agg(with_error) for q in power}
     )
-    table.loc["replicates"] = wide.groupby("design").count().min().astype(str)
-    others = [design for design in DESIGNS if design not in (*CORE, "noise")]
-    return table.loc[[*CORE, table.index[-2], *others, "replicates"]]
 
 
 def fdr() -> pd.DataFrame:
-    columns = {
-        f"{source}, q = {q}": runs(source)
-        .query("method == 'raystab'")
-        .groupby("design")[f"fdp_{q}"]
-        .agg(with_error, 3)
-        for source in PEERS
-        for q in (0.05, 0.1, 0.2)
-    }
-    return pd.DataFrame(columns).loc[list(DESIGNS)]
-
-
-def validity() -> pd.DataFrame:
-    cases = read("validity").groupby("case", sort=False)
-    return pd.DataFrame(
-        {
-            f"{word}, q = {q}": cases[f"{key}_{q}"].agg(with_error, digits)
-            for key, word, digits in (("fdp", "FDR", 3), ("power", "power", 2))
-            for q in (0.1, 0.2)
-        }
-    )
-
-
-def stability() -> pd.DataFrame:
-    rows = read("stability")
-    table = rows.drop(columns="replicate").groupby("design", sort=False).agg(with_error).T
-    table["mean"] = rows.groupby("replicate").mean(numeric_only=True).agg(with_error)
-    return table.rename_axis("runs and ensemble")
+    own = runs("own")
+    exact = summary(own.query("method == 'exact'"), "design", (0.1,)).add_prefix("exact: ")
+    return summary(own.query("method == 'raystab'"), "design").join(exact)
 
 
 def planted() -> pd.DataFrame:
-    rows = read("planted")
-    groups = {
-        method: rows[rows["method"] == method].groupby("table", sort=False)
-        for method in ("raystab", "knockpy")
-    }
-    columns = {
-        f"{method}: {word}, q = {q}": (group[f"{key}_{q}"], digits)
-        for key, word, digits in (("fdp", "FDR", 3), ("power", "power", 2))
-        for method, group in groups.items()
-        for q in (0.1, 0.2)
-    }
-    table = pd.DataFrame(
-        {name: values.agg(with_error, digits) for name, (values, digits) in columns.items()}
-    )
-    table.loc["mean"] = [
-        f"{values.mean().mean():.{digits}f}" for values, digits in columns.values()
-    ]
-    return table
+    ours, theirs = (read("planted").query(f"method == '{m}'") for m in ("raystab", "knockpy"))
+    table = summary(ours, "table", power=(0.1,))
+    same = summary(ours[ours["signals"].str.endswith("same signs")], "table", (0.1,))
+    table.insert(3, "the same signs alone, q = 0.1", same.iloc[:, 0])
+    return table.join(summary(theirs, "table", (0.1,), (0.1,)).add_prefix("knockpy: "))
 
 
 def hiv() -> pd.DataFrame:
@@ -106,30 +86,14 @@ def grouped(name: str, by: list[str]) -> pd.DataFrame:
 
 def plot() -> None:
     with styled():
-        figure, axes = panels(2, 1, (9.5, 2.8))
-        for ax, (source, title) in zip(
-            axes,
-            (("shared", "The same single knockoffs"), ("own", "Each tool's defaults")),
-            strict=True,
-        ):
-            cells = runs(source).groupby(["design", "method"])["power_0.1"]
-            mean, error = (
-                t.unstack().loc[list(DESIGNS)[:-1], ["raystab", *PEERS[source]]]
-                for t in (cells.mean(), cells.sem())
-            )
-            mean.plot.bar(
-                ax=ax,
-                yerr=error,
-                width=0.8,
-                rot=0,
-                title=title,
-                xlabel="",
-                ylabel="power at q = 0.1",
-                ylim=(0, 1.22),
-                fontsize=8,
-                error_kw={"lw": 0.6},
-            )
-            ax.legend(ncols=5, loc="upper right")
+        figure, (ax,) = panels(1, 1, (11, 3))
+        cells = runs("own").groupby(["design", "method"])["power_0.1"]
+        mean, error = (
+            t.unstack().loc[SHOWN, ["raystab", *PEERS["own"]]] for t in (cells.mean(), cells.sem())
+        )
+        mean.plot.bar(ax=ax, yerr=error, width=0.8, rot=0, fontsize=7.5, error_kw={"lw": 0.6})
+        ax.set(xlabel="", ylabel="power at q = 0.1", ylim=(0, 1.2))
+        ax.legend(ncols=6, loc="upper right")
         figure.savefig(DOCS / "images" / "power.png", dpi=110)
 
 
@@ -137,13 +101,13 @@ TABLES = {
     "power-shared": lambda: power("shared"),
     "power-own": lambda: power("own"),
     "fdr": fdr,
-    "stability": stability,
+    "stability": lambda: grouped("stability", ["case", "method"]),
     "planted": planted,
     "hiv": hiv,
     "choices": lambda: grouped("choices", ["design", "variant"]).sort_index(
         level=0, sort_remaining=False
     ),
-    "validity": validity,
+    "validity": lambda: summary(read("validity"), "case", power=(0.1,)),
     "searchers": lambda: grouped("searchers", ["search"]),
 }
 

@@ -11,8 +11,9 @@ import records
 import torch
 
 import raystab
+from raystab.base.threads import threads
 from raystab.learners.task import Task
-from raystab.search.trials import run_trial, threads
+from raystab.search.trials import Trial, run_trial
 
 # rows, columns, copies, width, batch size, depths, epochs timed
 SHAPES = {
@@ -45,8 +46,9 @@ def study_of(shape: str, **search: object) -> raystab.Study:
     )
 
 
-def drain(task: Task, trials: list, search: object, device: str = "cpu") -> list:
-    return [list(run_trial(task, trial, search, device)) for trial in trials]
+def drain(study: raystab.Study, packs: list, search: object, device: str = "cpu") -> list:
+    found = run_trial(study.source, Trial(tuple(packs)), search, device)
+    return [list(blocks) for _, blocks in found]
 
 
 def multiply_rate() -> float:
@@ -66,13 +68,13 @@ def compare(shape: str) -> dict:
     """One pack of each depth against one plain setting of each depth; the best of five turns."""
     study = study_of(shape)
     task, search = study.task(), study.config.search
-    trials = list({t.settings[0].params["depth"]: t for t in study.trials()}.values())
-    settings = [setting for trial in trials for setting in trial.settings]
-    drain(task, trials[:1], search.model_copy(update={"epochs": 1}))
+    packs = list({t.settings[0].params["depth"]: t for t in study.packs()}.values())
+    settings = [setting for pack in packs for setting in pack.settings]
+    drain(study, packs[:1], search.model_copy(update={"epochs": 1}))
     turns = [
         (
-            np.mean([seconds(partial(plain.train, task, t.settings[0], search)) for t in trials]),
-            seconds(partial(drain, task, trials, search)) / len(settings),
+            np.mean([seconds(partial(plain.train, task, t.settings[0], search)) for t in packs]),
+            seconds(partial(drain, study, packs, search)) / len(settings),
             1 / multiply_rate(),
         )
         for _ in range(5)
@@ -81,7 +83,7 @@ def compare(shape: str) -> dict:
     rate = np.mean([flops(task, setting.params) for setting in settings]) / stack / 1e9
     return {
         "shape": shape,
-        "pack": len(trials[0].settings),
+        "pack": len(packs[0].settings),
         "plain, ms per setting and epoch": 1000 * loop,
         "stacked, ms": 1000 * stack,
         "ratio": loop / stack,

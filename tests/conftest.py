@@ -44,10 +44,11 @@ def database(_empty_database, tmp_path):
 
 @pytest.fixture
 def page():
+    from helpers import unavailable
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
+        unavailable("chromium is not on PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
         yield browser.new_page(viewport={"width": 1400, "height": 900})

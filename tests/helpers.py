@@ -16,6 +16,7 @@ import pytest
 import raystab
 from raystab.commands.app import main
 from raystab.learners.task import Task
+from raystab.search.pool import Block, Fingerprint
 from raystab.table.dataset import assemble
 from raystab.table.rows import Rows
 
@@ -38,6 +39,11 @@ def shared(name):
     if not path.exists():
         pytest.skip(f"../shared/data/{name} is absent")
     return path
+
+
+def unavailable(reason):
+    """CI provides all that the tests need, so there a skip would hide a fault."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def table(n=200, p=12, seed=1):
@@ -67,6 +73,12 @@ def task(kind="continuous", n=90, p=7, slots=3, covariates=0):
     given = rng.standard_normal((covariates, n)).astype(np.float32)
     folds = Rows(n).folds(3, target.strata, rng)
     return Task(np.ascontiguousarray(columns, np.float32), np.arange(p), given, target, folds, 7)
+
+
+def block(seed, first=0, epochs=5, p=4):
+    rng = np.random.default_rng(seed)
+    losses, importances = 1 + rng.random((2, epochs)), rng.random((2, epochs, 2, p), np.float32)
+    return Block(first, losses, importances, Fingerprint("key", (0.0, 0.0)))
 
 
 def write_table(path, **shape):

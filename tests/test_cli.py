@@ -56,6 +56,7 @@ def test_help_imports_nothing_heavy():
     assert not any(f" {name}\n" in imports.stderr for name in ("numpy", "torch", "ray", "pandas"))
 
 
+@pytest.mark.system
 def test_the_main_job(capsys, tmp_path):
     x, y = table()
     x = x.rename(columns=NAMES)
@@ -64,7 +65,7 @@ def test_the_main_job(capsys, tmp_path):
     done = command(*words)
     assert (done.returncode, done.stderr) == (0, "")
     assert "<b>x</b> [red]\\x1b[2J" in done.stdout
-    assert "continuous (12)" in done.stdout
+    assert all(words in done.stdout for words in ("continuous (12)", "100 draws", "not proved"))
 
     stored, here = raystab.load("run"), raystab.select(x, y)
     assert (stored.scores == here.scores).all()
@@ -75,10 +76,11 @@ def test_the_main_job(capsys, tmp_path):
 
     assert exits(capsys, *words)[0] == 0
     assert exits(capsys, *words, "--seed", 1)[0] == 2
+    assert "knockoffs.combine" in exits(capsys, *words, "--exact")[1]
     assert files == {path: path.stat().st_mtime_ns for path in files}
 
     (parent,), children = logged_runs(f"sqlite:///{tmp_path}/mlflow.db")
-    assert (parent.info.status, len(children)) == ("FINISHED", 4)
+    assert (parent.info.status, len(children)) == ("FINISHED", 2)
     assert parent.data.params["data_hash"] == stored.about["data_hash"]
     assert parent.data.params["version.ray"]
     assert parent.data.metrics["discoveries_top_m"] == 3
@@ -89,6 +91,7 @@ def test_the_main_job(capsys, tmp_path):
     assert "Exploratory" in exits(capsys, "show", "run", "--fdr", 0.3, "--ensemble", "best")[1]
 
 
+@pytest.mark.system
 def test_embedded_ray_is_private(tmp_path, database):
     """The guards against calling out are checked while they are in place, never by lifting them."""
     write_table("t.csv")

@@ -6,6 +6,7 @@ from helpers import ROOT, command
 import raystab
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/tutorial.md"])
 def test_the_examples_run(page, database):
     blocks = re.findall(r"(?s)```(python|sh)\n(.*?)```", (ROOT / page).read_text())

@@ -49,6 +49,12 @@ def test_no_error_prints_a_secret(capsys, words):
     assert (code, "hunter2" in text) == (2, False)
 
 
+@pytest.mark.parametrize("words", ["show", "show run", "log", "log run", "demo"])
+def test_no_stray_argument_prints_a_secret(capsys, words):
+    code, text = exits(capsys, *words.split(), "s3://KEY:hunter2@bucket/run")
+    assert (code, "hunter2" in text) == (2, False)
+
+
 def test_no_secret_reaches_the_folder_or_mlflow(capsys, database):
     data = {"path": "https://host/t.csv?sig=hunter2", "outcome_path": "abfs://c/y?api_key=hunter2"}
     config = LASSO | {"data": data, "tracking": {"uri": "mysql://host/db?passwd=hunter2"}}

@@ -66,6 +66,7 @@ def test_noise_gives_nothing_with_the_reason_and_a_ranking():
     assert empty[0].ranked["statistic"].is_monotonic_decreasing
 
 
+@pytest.mark.statistical
 def test_fdr_holds_on_a_seeded_simulation():
     design = Design(150, 40, 10, lambda z, rng: 0.4 * linear(z, rng))
     found = []
@@ -98,14 +99,6 @@ def test_a_diverged_setting_is_reported_and_left_out():
     assert set(result.selected[:3]) == {"a", "b", "c"}
 
 
-def test_draws_have_their_own_knockoffs_and_combine():
-    study = raystab.Study(X, Y, {"knockoffs": {"draws": 2}})
-    assert not np.array_equal(np.sort(study.task(0).x, axis=0), np.sort(study.task(1).x, axis=0))
-    result = raystab.select(X, Y, config={"knockoffs": {"draws": 3}})
-    assert set(result.selected) == {"a", "b", "c"}
-    assert result.scores.shape[1] == 3
-
-
 @pytest.mark.parametrize(
     "groups",
     [
@@ -134,10 +127,10 @@ def test_no_groups_and_the_users_knockoffs_switch_grouping_off():
 def test_a_confounder_given_as_a_covariate_hides_its_proxies():
     rng = np.random.default_rng(0)
     age = rng.uniform(-2, 2, 400)
-    x = pd.DataFrame(age[:, None] ** 2 + rng.standard_normal((400, 45)))
+    x = pd.DataFrame(age[:, None] ** 2 + rng.standard_normal((400, 8)))
     y = age**2 + 0.5 * rng.standard_normal(400)
-    assert len(raystab.select(x, y).selected) > 10
-    assert len(raystab.select(x, y, covariates=pd.Series(age, name="age")).selected) <= 3
+    assert len(raystab.select(x, y).selected) >= 6
+    assert len(raystab.select(x, y, covariates=pd.Series(age, name="age")).selected) <= 1
 
 
 def test_a_category_is_one_hypothesis_and_gaps_are_allowed():
@@ -156,6 +149,7 @@ def test_a_category_is_one_hypothesis_and_gaps_are_allowed():
         ({"config": {"search": {"epocs": 3}}}, "Did you mean 'search.epochs'"),
         ({"config": {"epochs": 3}}, "Did you mean 'search.epochs'"),
         ({"config": {"knockoffs": {"copies": 0}}}, "knockoffs.copies cannot be 0"),
+        ({"config": {"search": {"learner": "laso"}}}, "Did you mean 'lasso'"),
         ({"config": "deeplnk"}, "Did you mean 'deeplink'"),
         ({"groups": {"g": ["a", "bb"]}}, "Did you mean 'b'"),
     ],
@@ -165,6 +159,7 @@ def test_bad_settings_are_named(arguments, message):
         raystab.select(X, Y, **arguments)
 
 
+@pytest.mark.system
 def test_select_needs_no_ray_mlflow_optuna_or_captum():
     program = """
 import sys
@@ -190,6 +185,7 @@ def test_tiny_tables_run(n, p, shape):
     assert n < 100 or result.selected == ["x0"]
 
 
+@pytest.mark.statistical
 def test_real_tables():
     pima = pd.read_csv(shared("pima/diabetes.csv"))
     assert {"Glucose", "BMI"} <= set(raystab.select(pima, pima.pop("Outcome")).selected)

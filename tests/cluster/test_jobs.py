@@ -23,12 +23,14 @@ from helpers import (
     process,
     sets,
     table,
+    unavailable,
     wait_until,
     write_table,
 )
 
 import raystab
 
+pytestmark = pytest.mark.system
 LONG = SMALL_NETS | {"lambdas": 6, "epochs": 800, "pack": 1}
 MLFLOW = "http://127.0.0.1:5000"
 SERVICES = yaml.safe_load((ROOT / "deploy" / "compose.yaml").read_text())["services"]
@@ -39,9 +41,9 @@ def deployed():
     """PostgreSQL, MLflow and two Ray nodes as local processes. Gives a client's environment."""
     postgres = sorted(glob.glob("/usr/lib/postgresql/*/bin"))
     if not postgres:
-        pytest.skip("PostgreSQL is not installed")
+        unavailable("PostgreSQL is not installed")
     if any(map(listening, (5000, 5432, 6379, 8265))):
-        pytest.skip("the deployment's ports are in use")
+        unavailable("the deployment's ports are in use")
     secret = {name: secrets.token_hex(16) for name in ("POSTGRES_PASSWORD", "RAY_AUTH_TOKEN")}
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -133,7 +135,7 @@ def submit(env, *words, upload=True):
 
 
 def test_a_job_gives_the_same_selection_and_its_results_outlive_it(deployed):
-    from raystab.table.dataset import read_inputs
+    from raystab.table.inputs import read_inputs
 
     done = submit(deployed, "jobs/run.py", "--config", "demo", "--out", "demo")
     assert done.returncode == 0, done.stdout

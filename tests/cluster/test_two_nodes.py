@@ -1,22 +1,24 @@
 """The Tune API and faults, on a real cluster of two nodes with logical GPUs."""
 
+import json
 import runpy
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 import ray
-from helpers import ROOT, SMALL_NETS, table
+from helpers import ROOT, SMALL_NETS, block, table
 from ray import tune
 from ray.cluster_utils import Cluster
 
 import raystab
 from raystab.cluster import session
 from raystab.cluster.actor import HELD_BYTES, start_actor
-from raystab.learners.settings import Setting, Trial
-from raystab.search.pool import Block
+from raystab.commands.check import Check
+from raystab.learners.settings import Pack, Setting
 
 X, Y = table()
 LONG = SMALL_NETS | {"lambdas": 6, "epochs": 800, "pack": 1}
@@ -33,7 +35,7 @@ def cluster():
     cluster.shutdown()
 
 
-pytestmark = pytest.mark.usefixtures("cluster")
+pytestmark = [pytest.mark.system, pytest.mark.usefixtures("cluster")]
 
 
 def study(search=SMALL_NETS, **config):
@@ -130,29 +132,68 @@ def test_asha_stops_poor_settings_and_their_epochs_still_count():
     assert set(selection.selected[:3]) == {"a", "b", "c"}
 
 
-def test_each_draw_has_its_own_pool():
-    config = {"search": {"learner": "lasso", "lambdas": 3}, "knockoffs": {"draws": 2}}
-    assert (
-        raystab.cluster.run(raystab.Study(X, Y, config)).selection.scores
-        == raystab.select(X, Y, config=config).scores
-    ).all()
+def test_all_draws_go_through_one_tuner_in_few_trials_and_resume(database):
+    first = raystab.cluster.run(raystab.Study(X, Y), out="run")
+    assert len(first.results) == 2 < first.selection.draws
+    assert (first.selection.scores == raystab.select(X, Y).scores).all()
+    for path in [Path("run/result.json"), *Path("run/pool").glob("d0[37]-s00001.json")]:
+        path.unlink()
+    again = raystab.cluster.run(raystab.Study(X, Y), out="run")
+    assert (len(again.results), again.results[0].metrics["rows"]) == (1, 8)
+    assert (again.selection.scores == first.selection.scores).all()
+
+
+@pytest.mark.parametrize("change", [{"key": "of other groups"}, {"slots": [9.0] * 11}])
+def test_a_finished_draw_of_other_knockoffs_is_never_unblinded(database, change):
+    lasso = {"learner": "lasso", "lambdas": 6}
+    raystab.cluster.run(study(lasso), out="run")
+    Path("run/result.json").unlink()
+    path = next(Path("run/pool").glob("*.json"))
+    entry = json.loads(path.read_text())
+    path.write_text(json.dumps(entry | {"fingerprint": entry["fingerprint"] | change}))
+    with pytest.raises(raystab.InputError, match="knockoffs made here differ"):
+        raystab.cluster.run(study(lasso), out="run")
+
+
+def test_each_draw_has_its_own_optuna_and_its_own_asha():
+    search = SMALL_NETS | {"method": "optuna", "trials": 2, "wave": 1, "scheduler": "asha"}
+    run = raystab.cluster.run(study(search, knockoffs={"draws": 2}))
+    first, second = ([s for s in run.selection.settings if s["draw"] == d] for d in range(2))
+    assert len(run.results) == 4
+    assert first[0]["params"] != second[0]["params"]
+    # ASHA never stops the first trial that it sees.
+    assert len(first[0]["losses"]) == len(second[0]["losses"]) == 20
+
+
+def test_a_space_of_your_own_runs_on_each_draw_asked_for():
+    space = {"lambda": tune.grid_search([0.1, 0.2])}
+    run = raystab.cluster.run(study({"learner": "lasso"}, knockoffs={"draws": 2}), space)
+    assert [setting["draw"] for setting in run.selection.settings] == [0, 0, 1, 1]
+    assert set(run.selection.selected[:3]) == {"a", "b", "c"}
+
+
+def test_check_runs_the_configured_optuna_search():
+    search = SMALL_NETS | {"method": "optuna", "trials": 2, "wave": 2}
+    check = Check.of(X, raystab.Config.parse({"search": search}))
+    settings = check.search(check.planted(0)[1], 0).settings
+    assert len({setting["params"]["learning_rate"] for setting in settings}) == 2
 
 
 def test_the_actor_holds_a_bounded_part_of_the_pool(tmp_path):
-    actor, trial = start_actor(tmp_path), Trial(0, (Setting(0, "deeplink"),))
-    importances = np.ones((1, 1, 2, HELD_BYTES // 32), np.float32)
+    actor, pack = start_actor(tmp_path), Pack(0, (Setting(0, "deeplink"),))
+    large = block(0, epochs=1, p=HELD_BYTES // 64)
     for epoch in range(6):
-        ray.get(actor.add.remote(trial, "a", Block(epoch, np.ones((1, 1)), importances)))
+        ray.get(actor.add.remote(pack, "a", replace(large, first_epoch=epoch)))
     assert len(ray.get(actor.references.remote())) == 4
-    assert len(ray.get(actor.commit.remote(trial, "a")).blocks) == 6
+    assert len(ray.get(actor.commit.remote(pack, "a")).blocks) == 6
     ray.kill(actor)
 
 
 def test_two_attempts_that_commit_at_once_get_one_record(tmp_path):
-    actor, trial = start_actor(tmp_path), Trial(0, (Setting(0, "deeplink"),))
-    blocks = [Block(epoch, np.ones((1, 1)), np.ones((1, 1, 2, 3))) for epoch in range(30)]
-    ray.get([actor.add.remote(trial, attempt, block) for block in blocks for attempt in "ab"])
-    first, second = ray.get([actor.commit.remote(trial, attempt) for attempt in "ab"])
+    actor, pack = start_actor(tmp_path), Pack(0, (Setting(0, "deeplink"),))
+    blocks = [block(epoch, epoch, epochs=1) for epoch in range(30)]
+    ray.get([actor.add.remote(pack, attempt, part) for part in blocks for attempt in "ab"])
+    first, second = ray.get([actor.commit.remote(pack, attempt) for attempt in "ab"])
     assert first.blocks == second.blocks
     assert len(first.blocks) == 30
     ray.kill(actor)
@@ -163,7 +204,7 @@ def test_the_knockoffs_are_made_before_ray_starts(monkeypatch):
     planned, made, connected = study(), [], session.connected
 
     def watched(settings):
-        made.append("knockoffs" in vars(planned))
+        made.append("source" in vars(planned))
         return connected(settings)
 
     monkeypatch.setattr(session, "connected", watched)

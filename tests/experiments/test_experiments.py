@@ -36,6 +36,7 @@ TINY = {
 }
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("name", TINY)
 def test_an_experiment_gives_its_tables_and_figure(name):
     experiment = Experiment.load(

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import raystab
-from raystab.inference.filter import e_bh, e_values, filter_draws
+from raystab.inference.evalues import e_bh, e_values
+from raystab.inference.evidence import Evidence
 
 SCORES = arrays(
     float,
@@ -56,14 +57,14 @@ def test_e_values_follow_their_formula():
     assert e_bh(np.array([10.0, 10, 5, 0, 0])).tolist() == pytest.approx([0.25, 0.25, 1 / 3, 1, 1])
 
 
-@pytest.mark.parametrize("draws", [1, 4])
+@pytest.mark.parametrize(("draws", "combine"), [(1, "pooled"), (4, "evalues"), (12, "pooled")])
 @pytest.mark.parametrize("chances", [False, True])
-def test_fdr_holds_when_null_slots_are_exchangeable(draws, chances):
+def test_fdr_holds_when_null_slots_are_exchangeable(draws, combine, chances):
     rng, fdps, powers = np.random.default_rng(0), [], []
     for _ in range(300):
         scores = rng.random((draws, 4, 60)) ** 4
         scores[:, 0, :15] += rng.random(15)
-        found = filter_draws(scores, 0.2, chances).selected
+        found = Evidence.of(scores, chances).select(0.2, combine).selected
         fdps.append(found[15:].sum() / max(1, found.sum()))
         powers.append(found[:15].mean())
     assert np.mean(fdps) <= 0.2 + 2 * np.std(fdps) / 300**0.5

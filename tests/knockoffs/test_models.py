@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,9 +7,11 @@ from helpers import LASSO, table
 
 import raystab
 from raystab.commands.check import Check
+from raystab.hypotheses.groups import Hypotheses
 from raystab.knockoffs import choice
-from raystab.knockoffs.blinding import blind, draw_key, unblind
+from raystab.knockoffs.blinding import Keys
 from raystab.knockoffs.diagnostics import diagnose
+from raystab.knockoffs.matching import donors
 from raystab.simulate.designs import autoregressive, three_factors
 
 
@@ -26,7 +30,11 @@ def mixed(n=1500):
 
 
 def checked(x, **config):
-    return Check.of(pd.DataFrame(x), raystab.Config.parse(config))
+    return Check.of(pd.DataFrame(x), raystab.Config.parse(config)).modelled
+
+
+def drawn(modelled):
+    return modelled.copies(np.random.default_rng(0))[0]
 
 
 @pytest.mark.parametrize("model", ["auto", "copula", "sequential"])
@@ -55,10 +63,11 @@ def test_copies_keep_types_support_gaps_and_correlations(model):
 @pytest.mark.parametrize("model", ["gaussian", "factor", "scit", "autoencoder"])
 def test_each_named_model_copies_a_factor_table(model):
     x = three_factors(600, 40, np.random.default_rng(0))[0]
-    knockoffs = checked(x, knockoffs={"model": model, "groups": "none"}).knockoffs
+    modelled = checked(x, knockoffs={"model": model, "groups": "none"})
+    knockoffs = modelled.knockoffs
     assert knockoffs.model == model
     assert np.median(knockoffs.diagnostics.separation) > 0.05
-    assert np.abs(np.corrcoef(x.T) - np.corrcoef(knockoffs.first[1].T)).mean() < 0.05
+    assert np.abs(np.corrcoef(x.T) - np.corrcoef(drawn(modelled).T)).mean() < 0.05
 
 
 def test_knockoffs_do_not_share_the_stream_that_made_x():
@@ -98,7 +107,7 @@ def test_duplicates_sums_and_curved_relations_become_groups():
 
 def test_shares_of_a_whole_do_not_collapse_into_one_group():
     x = np.random.default_rng(0).dirichlet(np.ones(60), 400)
-    assert checked(x).knockoffs.groups.max() > 40
+    assert checked(x).hypotheses.count > 40
 
 
 def test_diagnostics_refute_a_wrong_model():
@@ -107,7 +116,7 @@ def test_diagnostics_refute_a_wrong_model():
     assert sound.knockoffs.diagnostics.passed
     assert not checked(x, knockoffs={"model": "factor"}).knockoffs.diagnostics.flagged < 0.3
     alone = np.arange(40)
-    assert diagnose(sound.features, 3 + sound.knockoffs.first[0], alone, 0 * alone).off_support == 1
+    assert diagnose(sound.features, 3 + drawn(sound), alone, 0 * alone).off_support == 1
 
 
 def test_auto_moves_on_from_a_model_that_fails(monkeypatch):
@@ -128,22 +137,51 @@ def test_a_table_that_no_model_can_copy_is_refused():
 def test_a_wide_table_is_split_where_its_columns_are_unrelated():
     rng = np.random.default_rng(0)
     x = np.hstack([autoregressive(200, 100, rng)[0] for _ in range(14)])
-    knockoffs = checked(x).knockoffs
-    assert "blocks" in knockoffs.detail
-    neighbours = [np.mean(x[:, 1:] * other[:, :-1]) for other in (x, knockoffs.first[0])]
+    modelled = checked(x)
+    assert "blocks" in modelled.knockoffs.detail
+    neighbours = [np.mean(x[:, 1:] * other[:, :-1]) for other in (x, drawn(modelled))]
     assert neighbours[1] == pytest.approx(neighbours[0], abs=0.04)
 
 
-def test_blinding_is_undone_and_moves_whole_groups():
-    groups, rng = np.array([1, 0, 1, 2]), np.random.default_rng(0)
-    key, slots = draw_key(groups, 4, rng), rng.random((4, 4))
-    assert (key[:, 0] == key[:, 2]).all()
-    assert (unblind(blind(slots, key), key) == slots).all()
+def test_blinding_is_undone_and_differs_by_draw():
+    keys, scores = Keys(0, Hypotheses.alone(30), 4), np.random.default_rng(0).random((4, 30))
+    blind = np.empty_like(scores)
+    blind[keys.places(1), np.arange(30)] = scores
+    assert (keys.unblind(blind, 1) == scores).all()
+    assert (keys.unblind(blind, 2) != scores).mean() > 0.5
+
+
+def test_a_group_hides_in_one_slot():
+    x, y = table()
+    study = raystab.Study(x, y, groups=[list(x)])
+    tasks = [study.task(draw).x for draw in range(8)]
+    real = [[(slot == study.source.real).all() for slot in task].index(True) for task in tasks]
+    assert set(real) == {0, 1}
+
+
+@pytest.mark.parametrize("model", ["gaussian", "copula", "sequential", "scit", "factor"])
+def test_a_sampler_that_was_shipped_draws_the_same_copies(model):
+    sampler = checked(table()[0], knockoffs={"model": model}).knockoffs.sampler
+    here, there = (
+        s.draw(np.random.default_rng(0)) for s in (sampler, pickle.loads(pickle.dumps(sampler)))
+    )
+    assert (here == there).all()
+    assert (here != sampler.draw(np.random.default_rng(1))).mean() > 0.5
+
+
+def test_rows_lend_their_cells_to_near_rows_with_the_same_gaps():
+    rng = np.random.default_rng(0)
+    fitted, patterns = np.arange(400.0)[None], np.arange(400) % 2
+    lenders = donors(fitted, patterns, 50, rng)
+    assert (np.sort(lenders) == np.arange(400)).all()
+    assert (patterns[lenders] == patterns).all()
+    assert np.abs(lenders - np.arange(400)).max() < 32
+    assert np.mean(lenders == np.arange(400)) == pytest.approx(1 / 12.5, abs=0.01)
 
 
 def test_diagnostics_see_a_fault_in_every_other_row():
     x = autoregressive(10_000, 6, np.random.default_rng(0))[0]
     sound, alone = checked(x), np.arange(6)
-    copy = sound.knockoffs.first[0].copy()
+    copy = drawn(sound).copy()
     copy[1::2] = np.random.default_rng(1).standard_normal((5000, 6))
     assert not diagnose(sound.features, copy, alone, 0 * alone).passed

@@ -29,9 +29,19 @@ def test_captum_importances_feed_the_pool(method):
     assert set(result.selected[:3]) == {"a", "b", "c"}
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     ("design", "least"),
-    [("additive", 0.85), ("pairs", 0.9), ("ridge", 0.8), ("few", 1), ("heavy", 0.3)],
+    [
+        ("additive", 0.85),
+        ("pairs", 0.9),
+        ("ridge", 0.8),
+        ("few", 1),
+        ("heavy", 0.3),
+        ("two_sums", 0.7),
+        ("thresholds", 0.9),
+        ("one", 1),
+    ],
 )
 def test_auto_finds_signals_of_any_shape(design, least):
     sample = simulate(design, 500)
@@ -40,6 +50,7 @@ def test_auto_finds_signals_of_any_shape(design, least):
     assert fdp <= 0.3
 
 
+@pytest.mark.statistical
 def test_auto_finds_the_signals_behind_ordered_classes():
     found = []
     for seed in range(4):
@@ -55,7 +66,7 @@ def test_auto_finds_the_signals_behind_ordered_classes():
 
 def test_the_lasso_is_scikit_learns():
     data, search = task(p=60), Search(learner="lasso", lambdas=[0.2])
-    (epoch,) = catalogue.train(data, catalogue.grid(search), search, "cpu")
+    (epoch,) = catalogue.FAMILIES["lasso"].train(data, catalogue.grid(search), search, "cpu")
     x, y = data.x.reshape(-1, 90).T, data.target.values[0]
     expected = Lasso(0.2 * np.abs(x.T @ y).max() / 90, tol=1e-8).fit(x, y).coef_
     assert epoch.importances.ravel() == pytest.approx(np.abs(expected), abs=0.01)

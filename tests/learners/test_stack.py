@@ -118,11 +118,12 @@ def test_packing_changes_no_setting():
     data, search = task(), Search(learner="deeplink", lambdas=3, depths=[2], epochs=3)
     settings = catalogue.grid(search)
     together, alone = (
-        list(catalogue.train(data, s, search, "cpu"))[-1] for s in (settings, settings[2:])
+        list(catalogue.FAMILIES["deeplink"].train(data, s, search, "cpu"))[-1]
+        for s in (settings, settings[2:])
     )
     assert together.importances[2] == pytest.approx(alone.importances[0], rel=1e-4)
     assert [
-        len(t.settings) for t in catalogue.pack(0, catalogue.grid(Search(learner="deeplink")), 1)
+        len(t.settings) for t in catalogue.packs(0, catalogue.grid(Search(learner="deeplink")), 1)
     ] == [1] * 60
 
 

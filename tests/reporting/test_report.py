@@ -24,6 +24,7 @@ def opened(page, result):
     return page.locator("body").inner_text()
 
 
+@pytest.mark.system
 def test_names_stay_text_and_the_page_works_offline(page):
     x, y = table()
     x = x.assign(twin=x["a"], site=["<i>p</i>", "_q", "$r"] * 66 + ["_q"] * 2).rename(columns=NAMES)
@@ -39,6 +40,7 @@ def test_names_stay_text_and_the_page_works_offline(page):
     assert "model-X knockoffs" in text
 
 
+@pytest.mark.system
 def test_an_empty_result_of_10000_features_says_why_and_stays_small(page):
     x = np.random.default_rng(0).standard_normal((2, 40, 10_000))
     text = opened(page, raystab.select(x[0], np.arange(40.0), knockoffs=x[1], config=LASSO))

@@ -1,9 +1,11 @@
+import pytest
 from helpers import LASSO, command, free_port, logged_runs, table
 from mlflow import MlflowClient
 
 import raystab
 
 
+@pytest.mark.system
 def test_a_dead_server_loses_nothing_and_logging_later_adds_no_duplicates(database):
     result = raystab.select(*table(), config=LASSO)
     result.save("run")

@@ -9,7 +9,8 @@ from helpers import BIN, free_port, listening, process, shared, table, wait_unti
 
 import raystab
 from raystab.table import limits
-from raystab.table.dataset import assemble, read_inputs
+from raystab.table.dataset import assemble
+from raystab.table.inputs import read_inputs
 
 
 def clean():
@@ -143,6 +144,7 @@ def test_tables_past_the_limits_are_refused():
         raystab.select(pd.DataFrame({"a": [f"s{i % 201}" for i in range(1000)]}), np.arange(1000))
 
 
+@pytest.mark.system
 def test_a_bucket(monkeypatch):
     from pyarrow import fs
 

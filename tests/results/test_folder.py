@@ -1,10 +1,11 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import LASSO, ROOT, command, table
+from helpers import LASSO, ROOT, exits, table
 
 import raystab
 from raystab.results.folder import RunFolder
@@ -50,14 +51,38 @@ def test_a_folder_takes_one_run_at_a_time_and_only_the_same_one():
         pass
 
 
-def test_a_stored_run_of_format_1_opens_whole():
-    stored = ROOT / "tests" / "fixtures" / "format1"
+@pytest.mark.parametrize("name", ["format1", "format1-draws", "format2"])
+def test_a_stored_run_opens_whole_with_the_list_that_it_had(name, capsys, database):
+    stored = shutil.copytree(ROOT / "tests" / "fixtures" / name, Path("run"))
+    files = {path: path.read_bytes() for path in stored.rglob("*.*")}
     result, written = raystab.load(stored), pd.read_csv(stored / "selection.csv")
     assert result.selected == written.query("selected")["feature"].tolist() != []
-    assert result.ranked["q_value"].to_numpy() == pytest.approx(written["q_value"])
-    assert "Methods" in result._repr_html_()
+    assert result.exact == (name != "format2")
+    for column in ("q_value", "statistic", "agreement"):
+        assert result.ranked[column].to_numpy() == pytest.approx(written[column])
+    result.save("again")
+    assert raystab.load("again").table.equals(result.table)
     for archive in stored.rglob("*.npz"):
         assert all(array.dtype != object for array in np.load(archive, allow_pickle=False).values())
-    shown = command("show", stored, "--size", 3)
-    assert "Exploratory" in shown.stdout
-    assert all(name in shown.stdout for name in "abc")
+    text = exits(capsys, "show", stored, "--size", 3)[1]
+    assert all(words in text for words in ("Exploratory", " a ", " b ", " c "))
+    assert exits(capsys, "log", stored, "--uri", database)[0] == 0
+    assert files == {path: path.read_bytes() for path in stored.rglob("*.*")}
+
+
+def test_a_run_of_format_1_is_not_trained_further():
+    folder = RunFolder(shutil.copytree(ROOT / "tests" / "fixtures" / "format1", Path("run")))
+    with (
+        pytest.raises(raystab.InputError, match="earlier release"),
+        folder.claim(folder.run.identity),
+    ):
+        pass
+
+
+def test_a_record_that_is_not_whole_is_named():
+    raystab.select(*table(), config=LASSO).save("run")
+    fields = json.loads(Path("run/result.json").read_text())
+    del fields["about"]["rows"]
+    Path("run/result.json").write_text(json.dumps(fields))
+    with pytest.raises(raystab.InputError, match=r"damaged.*about\.rows"):
+        raystab.load("run")

@@ -1,26 +1,23 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from helpers import SMALL_NETS, table
-from raystab.results.verdict import resized
+from helpers import LASSO, SMALL_NETS, block, table
 
 import raystab
 from raystab.api import search_here
-from raystab.learners.settings import Setting, Trial
+from raystab.learners.settings import Pack, Setting
+from raystab.results.unblinding import resized
 from raystab.search.ensembles import RULES, ensemble, leverages
 from raystab.search.journal import Journal
-from raystab.search.pool import Block, Pool
-
-
-def block(seed, first=0, epochs=5, p=4):
-    rng = np.random.default_rng(seed)
-    return Block(first, 1 + rng.random((2, epochs)), rng.random((2, epochs, 2, p), np.float32))
+from raystab.search.pool import Pool
 
 
 def store(journal, index, *blocks, attempt="a", family="deeplink"):
-    trial = Trial(0, (Setting(index, family), Setting(index + 1, family)))
+    pack = Pack(0, (Setting(index, family), Setting(index + 1, family)))
     for part in blocks:
-        journal.write(trial, attempt, part)
-    return journal.commit(trial, attempt)
+        journal.write(pack, attempt, part)
+    return journal.commit(pack, attempt)
 
 
 def scores(journal, size=3, groups=(0, 1, 2, 3)):
@@ -58,7 +55,7 @@ def test_a_family_with_a_clearly_worse_loss_has_no_say(tmp_path):
     journal, worse = Journal(tmp_path), block(1)
     store(journal, 0, block(0), family="sparse")
     alone = scores(journal)
-    store(journal, 2, Block(0, worse.losses + 1, worse.importances), family="net")
+    store(journal, 2, replace(worse, losses=worse.losses + 1), family="net")
     assert scores(journal)["top_m"] == pytest.approx(alone["top_m"])
 
 
@@ -96,16 +93,16 @@ def test_damage_is_noticed_and_only_that_trial_is_dropped(tmp_path, pattern):
     with pytest.raises(raystab.InputError, match="damaged"):
         scores(journal)
     journal.mend()
-    assert [record.trial.name for record in journal.pool().records] == ["d00-s00002"]
+    assert [record.pack.name for record in journal.pool().records] == ["d00-s00002"]
 
 
 def test_status_counts_running_trials(tmp_path):
     journal = Journal(tmp_path)
     store(journal, 0, block(0))
     journal.write(
-        Trial(0, (Setting(2, "deeplink"),)),
+        Pack(0, (Setting(2, "deeplink"),)),
         "a",
-        Block(0, np.full((1, 3), 0.5), np.ones((1, 3, 2, 4))),
+        replace(block(1, epochs=3), losses=np.full((1, 3), 0.5)),
     )
     status = journal.status()
     assert (status.rows, status.finished_settings, status.best_loss) == (13, 2, 0.5)
@@ -124,3 +121,10 @@ def test_another_size_of_top_m_reads_only_its_blocks_and_matches_a_new_search():
     assert explored.scores == pytest.approx(fresh.scores)
     assert explored.settings == fresh.settings
     assert explored.table.equals(fresh.table.assign(**explored.table[["direction", "acts"]]))
+
+
+def test_a_pool_is_not_unblinded_with_other_groups():
+    x, y = table()
+    pool = search_here(raystab.Study(x, y, LASSO, groups=[["a", "noise0"]]))
+    with pytest.raises(raystab.InputError, match="knockoffs made here differ"):
+        raystab.Study(x, y, LASSO, groups=[["a", "noise1"]]).finish(pool)
