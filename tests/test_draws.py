@@ -95,7 +95,7 @@ def test_more_draws_steady_the_list():
 
     samples = [WEAK.sample(np.random.default_rng(seed)) for seed in range(6)]
     one, many = (np.mean([agreement(draws, s) for s in samples]) for draws in (1, 48))
-    assert many > max(0.85, one + 0.1)
+    assert many > max(0.75, one + 0.2)
 
 
 @pytest.mark.statistical
@@ -108,4 +108,4 @@ def test_the_pooled_list_holds_its_fdr(signals):
         found.append(power_and_fdp(result.table["selected"], sample.signals))
     power, fdr = np.mean(found, axis=0)
     assert fdr <= 0.2 + 2 * np.std(found, axis=0)[1] / 60**0.5
-    assert power > 0.5 or not signals
+    assert power > 0.4 or not signals

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from raystab.config import Search
 from raystab.learners.settings import Setting
@@ -30,6 +31,14 @@ class Task:
     def judged(self) -> np.ndarray:
         """(n,) bool: the rows on which both families of `auto` report their loss."""
         return self.folds == 0
+
+    def judge(self, errors: np.ndarray) -> float:
+        """The loss of `auto`, from the latent outcome less its prediction on the judged rows.
+
+        It is the squared error, or its like for a censored row: -2 log of the chance to lie above.
+        """
+        censored = self.target.censored[self.judged]
+        return float(np.mean(np.where(censored, -2 * log_ndtr(-errors), errors**2)))
 
     def inputs(self) -> np.ndarray:
         """(K d + c + 1, n): every slot of every column, the covariates, and a row of ones."""

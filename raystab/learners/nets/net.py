@@ -12,11 +12,12 @@ import numpy as np
 from raystab.base.streams import stream
 from raystab.config import Search
 from raystab.learners.catalogue import FAMILIES
-from raystab.learners.nets.small import Batches, Net, errors, steps
+from raystab.learners.nets.small import Batches, Net, forward, steps
 from raystab.learners.settings import Setting
 from raystab.learners.task import Epoch, Task, side_by_side
 
-COLUMNS, BATCH = 200, 640
+COLUMNS = 200
+WHOLE, BATCH = 640, 4096  # the most rows that are one batch, and the most in any batch
 EPOCHS, RATE = FAMILIES["net"].epochs, 0.05
 RAMP_STEPS, SETTLING_STEPS, EPOCH_STEPS = 55, 15, 8
 LINE_PENALTY = 2.0
@@ -35,7 +36,7 @@ def _fit(task: Task, columns: np.ndarray, setting: Setting) -> Iterator[tuple[fl
     (slots, d, n), rng = task.x.shape, stream(task.seed, "net", setting.index)
     inputs = (np.arange(slots)[:, None] * d + columns).ravel()
     training = rng.permutation(np.flatnonzero(~task.judged))
-    count = -(-len(training) // BATCH)
+    count = max(1 + (len(training) > WHOLE), -(-len(training) // BATCH))
     rows = training[: len(training) // count * count].reshape(count, -1)
     net = Net.start(len(inputs), len(task.covariates) + 1, len(task.target.latent), rng)
     unit = math.sqrt(math.log(slots * d + 1) / n)
@@ -54,10 +55,8 @@ def _fit(task: Task, columns: np.ndarray, setting: Setting) -> Iterator[tuple[fl
         squares, importances = net.squared_gradients(batches.x[0]), np.zeros(slots * d)
         # On the scale of a chance: one half for a slope of about four standard errors.
         importances[inputs] = squares / (squares + 16 / n)
-        yield (
-            handicap * float(np.mean(errors(net, judged, 0)[0] ** 2)),
-            importances.reshape(slots, d),
-        )
+        loss = task.judge(judged.y[0] - forward(net, judged.x[0])[0])
+        yield handicap * loss, importances.reshape(slots, d)
 
 
 def _batches(task: Task, inputs: np.ndarray, rows: np.ndarray) -> Batches:

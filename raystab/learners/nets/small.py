@@ -54,9 +54,9 @@ class Net(NamedTuple):
 
 
 @kernel
-def errors(net: Net, batches: Batches, at: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """f(x) - y (C, B), with bend(z) and its slope (H, B). Above a censored y there is no error."""
-    z, one = np.dot(net.w[0], batches.x[at]), np.float32(1)
+def forward(net: Net, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """f(x) (C, B), with bend(z) and its slope (H, B)."""
+    z, one = np.dot(net.w[0], x), np.float32(1)
     hidden = np.empty_like(z[:HIDDEN])
     for h in range(HIDDEN):
         for b in range(z.shape[1]):
@@ -65,8 +65,7 @@ def errors(net: Net, batches: Batches, at: int) -> tuple[np.ndarray, np.ndarray,
     out = np.dot(net.v[0], hidden)
     for c in range(len(out)):
         for b in range(z.shape[1]):
-            error = out[c, b] + z[HIDDEN + c, b] - batches.y[at, c, b]
-            out[c, b] = 0 if batches.censored[at, b] and error > 0 else error
+            out[c, b] += z[HIDDEN + c, b]
     return out, hidden, z[:HIDDEN]
 
 
@@ -75,8 +74,13 @@ def gradients(
     net: Net, batches: Batches, at: int, hidden: float, line: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """By w and v, of the penalties and the mean squared error, summed over outputs / sqrt(C)."""
-    error, bent, slope = errors(net, batches, at)
+    error, bent, slope = forward(net, batches.x[at])
     outputs, rows = error.shape
+    for c in range(outputs):
+        for b in range(rows):
+            error[c, b] -= batches.y[at, c, b]
+            if batches.censored[at, b] and error[c, b] > 0:  # above a censored y there is no error
+                error[c, b] = 0
     first, scale = (
         np.empty((HIDDEN + outputs, rows), np.float32),
         np.float32(2 / rows / outputs**0.5),

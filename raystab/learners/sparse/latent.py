@@ -34,12 +34,6 @@ class Latent:
             each[:, self.censored] = log_ndtr(self._margin(mean, noise))
         return each.sum(axis=0)
 
-    def errors(self, mean: np.ndarray) -> np.ndarray:
-        """A prediction above a censored value is no error."""
-        errors = self.seen - mean
-        errors[:, self.censored] = errors[:, self.censored].clip(min=0)
-        return errors
-
 
 class LeaveOneOut:
     """Each row's prediction had it been left out: posterior draws weighted by 1 / likelihood."""
@@ -54,4 +48,4 @@ class LeaveOneOut:
         self.weight += weight
 
     def errors(self) -> np.ndarray:
-        return self.latent.errors(self.sum / self.weight)
+        return self.latent.seen - self.sum / self.weight

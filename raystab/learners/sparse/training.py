@@ -72,7 +72,7 @@ def _run(chain: Chain, schedule: Schedule) -> Iterator[tuple[float, np.ndarray]]
     for _ in range(EPOCHS):
         chances = chain.average(schedule.epoch, rows)
         importances = np.maximum(chances.any, spread).T * (1 + SIZE_BONUS * np.tanh(chances.size))
-        yield float(np.mean(rows.errors()[:, chain.task.judged] ** 2)), importances
+        yield chain.task.judge(rows.errors()[:, chain.task.judged]), importances
 
 
 def _spread_chances(chain: Chain, errors: np.ndarray, sweeps: int) -> np.ndarray:
