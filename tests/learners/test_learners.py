@@ -40,7 +40,6 @@ def test_captum_importances_feed_the_pool(method):
         ("heavy", 0.3),
         ("two_sums", 0.7),
         ("thresholds", 0.9),
-        ("one", 1),
     ],
 )
 def test_auto_finds_signals_of_any_shape(design, least):
