@@ -18,7 +18,7 @@ Model: TypeAlias = Literal["gaussian", "factor", "copula", "sequential", "scit",
 Combine: TypeAlias = Literal["pooled", "evalues"]
 Importance: TypeAlias = Literal["builtin", "gradient", "deeplift", "lime", "integrated_gradients"]
 Activation: TypeAlias = Literal["elu", "relu", "tanh"]
-OutcomeKind: TypeAlias = Literal["continuous", "binary", "multiclass", "survival"]
+OutcomeKind: TypeAlias = Literal["continuous", "binary", "ordered", "multiclass", "survival"]
 Rule: TypeAlias = Literal["best", "average", "top_m", "leverage"]
 
 
@@ -61,6 +61,8 @@ class Data(Section):
     target: str | None = None
     event: str | None = None
     covariates: Names = []
+    subject: str = "auto"  # a column, or "none"
+    time: str = "auto"
     ignore: Names = []
     categorical: Names = []
     keep: Names = []

@@ -40,6 +40,13 @@ Event = Annotated[
 Covariates = Annotated[
     list[str] | None, Option(metavar="A,B", help="Always in the model, never tested.")
 ]
+Subject = Annotated[
+    str | None,
+    Option(metavar="COL", help="Whose row it is: a patient or a family. none: independent rows."),
+]
+Time = Annotated[
+    str | None, Option(metavar="COL", help="When the row was measured, in a series or a subject.")
+]
 Ignore = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")]
 OutcomeFile = Annotated[
     str | None, Option(metavar="FILE", help="A second table that holds the outcome.")
@@ -95,7 +102,8 @@ def _configured(context: typer.Context) -> "Config":
         given[name] = [
             c.strip() for row in csv.reader(given.get(name) or []) for c in row if c.strip()
         ] or None
-    keys = {name: f"data.{name}" for name in ("target", "event", "covariates", "ignore", "id")}
+    roles = ("target", "event", "covariates", "subject", "time", "ignore", "id")
+    keys = {name: f"data.{name}" for name in roles}
     keys |= {
         "table": "data.path",
         "outcome_file": "data.outcome_path",
@@ -116,6 +124,8 @@ def run(
     target: Target = None,
     event: Event = None,
     covariates: Covariates = None,
+    subject: Subject = None,
+    time: Time = None,
     ignore: Ignore = None,
     outcome_file: OutcomeFile = None,
     id: Id = None,
@@ -161,6 +171,8 @@ def check(
     target: Target = None,
     event: Event = None,
     covariates: Covariates = None,
+    subject: Subject = None,
+    time: Time = None,
     ignore: Ignore = None,
     outcome_file: OutcomeFile = None,
     id: Id = None,

@@ -140,3 +140,11 @@ def is_gap(column: pd.Series) -> np.ndarray:
 def holds_dates(column: pd.Series) -> bool:
     cells = column.dropna().head(20).astype(str)
     return len(cells) > 0 and all(_DATE.fullmatch(cell.strip()) for cell in cells)
+
+
+def as_days(column: pd.Series) -> np.ndarray | None:
+    """Dates as days, with NaN for gaps, or None if the column holds no dates."""
+    if not holds_dates(column):
+        return None
+    dates = pd.to_datetime(column, errors="coerce", utc=True)
+    return (dates - dates.min()).dt.total_seconds().to_numpy(float) / 86_400

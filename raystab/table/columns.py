@@ -13,7 +13,7 @@ from raystab.table import cells, limits
 
 Kind: TypeAlias = Literal["continuous", "zero-heavy", "ordinal", "binary", "categorical"]
 
-_IDENTIFIER = re.compile(
+IDENTIFIER = re.compile(
     r"(?i:(.*[\s_.-])?(id|pid|uid)|id[\s_.-].*|unnamed: 0|index|order|mrn|record|row"
     r"|(subject|patient|sample|participant|case|row)[\s_.-]?(id|no\.?|number)?)|.*[a-z](ID|Id)"
 )
@@ -104,7 +104,7 @@ def type_columns(
             reasons[j] = "dates; turn them into a number, such as an age, to test them"
         elif (
             names[j] not in keep
-            and _IDENTIFIER.fullmatch(str(names[j]))
+            and IDENTIFIER.fullmatch(str(names[j]))
             and column.nunique() > max(len(column) / 2, 10)
         ):
             reasons[j] = "an identifier"
@@ -151,7 +151,7 @@ def _unusable(
     elif not keep and distinct >= 20 and ordered[0] % 1 == 0 and not (ordered[:present] % 1).any():
         if distinct == present and ordered[present - 1] - ordered[0] < 1.5 * present:
             return "a row number"
-        if _IDENTIFIER.fullmatch(str(name)):
+        if IDENTIFIER.fullmatch(str(name)):
             return "an identifier"
     return None
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ class Dataset:
     outcome: Outcome
     left_out: dict[Hashable, str]
     kept_rows: np.ndarray  # bool, one per row given
+    notes: list[str] = field(default_factory=list)  # what was skipped, changed or merged
 
     def digest(self) -> str:
         """A hash of everything that the result depends on."""

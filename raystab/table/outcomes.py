@@ -36,13 +36,13 @@ class Outcome(ABC):
 
 
 class Continuous(Outcome):
-    kind = "continuous"
+    kind: ClassVar[OutcomeKind] = "continuous"
 
     def target(self, marks: np.ndarray) -> Target:
         scores = self.response().T
         scores = scores * np.copysign(1, scores @ marks) + 0.0
         none = np.zeros(len(marks), dtype=bool)
-        return Target(self.kind, scores.astype(np.float32), 1, none, scores, none)
+        return Target("continuous", scores.astype(np.float32), 1, none, scores, none)
 
     def response(self) -> np.ndarray:
         """Standard scores, or normal scores where heavy tails would rule a squared loss."""
@@ -51,6 +51,15 @@ class Continuous(Outcome):
             ranks = pd.Series(self.values).rank().to_numpy()
             scores = standardised(ndtri(ranks / (len(ranks) + 1)))
         return scores[:, None]
+
+
+class Ordered(Continuous):
+    """A rating, a grade or a small count. `values` are codes into `classes`, lowest first."""
+
+    kind = "ordered"
+
+    def describe(self) -> str:
+        return f"ordered ({' < '.join(self.classes)})"
 
 
 class Multiclass(Outcome):
