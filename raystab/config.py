@@ -66,6 +66,7 @@ class Data(Section):
     ignore: Names = []
     categorical: Names = []
     keep: Names = []
+    missing: dict[str, Names] | Names = []  # values that are gaps: by column, or in every one
     outcome: OutcomeKind | Auto = "auto"
     outcome_path: str | None = None
     id: str | None = None

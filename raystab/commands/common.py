@@ -49,6 +49,8 @@ def read_study(config: Config) -> Study:
     say(f"Outcome {data.outcome.name}: {data.outcome.describe()}")
     if dropped := int((~data.kept_rows).sum()):
         say(f"  {dropped:,} rows have no outcome and were dropped")
+    for note in data.notes:
+        say(note)
     return study
 
 

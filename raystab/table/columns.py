@@ -1,6 +1,7 @@
 """Typed columns: what each is taken for, and which are left out."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -8,14 +9,25 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from raystab.base.errors import InputError
 from raystab.table import cells, limits
+from raystab.table.cells.dates import LEAST_NUMBER
+from raystab.table.codes import code_phrase, find_codes
+from raystab.table.notes import by_change
 
 Kind: TypeAlias = Literal["continuous", "zero-heavy", "ordinal", "binary", "categorical"]
 
+_DATES = "dates; turn them into a number, such as an age, to test them"
+_NUMBERED = r"[\s_.-]?(id|no\.?|nr\.?|num|number|code|#)"
+_WHO = "subject|subj|patient|pat|sample|participant|person|case|record|row|family|animal|mouse"
+# These may also name a measurement or a label, so it takes many values to make an identifier.
+_MAYBE_IDENTIFIER = "index|order|record|row|subject|patient|sample|participant|case"
 IDENTIFIER = re.compile(
-    r"(?i:(.*[\s_.-])?(id|pid|uid)|id[\s_.-].*|unnamed: 0|index|order|mrn|record|row"
-    r"|(subject|patient|sample|participant|case|row)[\s_.-]?(id|no\.?|number)?)|.*[a-z](ID|Id)"
+    rf"(?i:(.*[\s_.-])?(id|pid|uid)|id[\s_.-].*|unnamed: 0|mrn|seqn|#?[fi]id|eid|usubjid|ptid"
+    rf"|(p?id|fam|hh|study|{_WHO}){_NUMBERED}|{_MAYBE_IDENTIFIER})|.*[a-z](ID|Id)"
+)
+SITE = re.compile(
+    r"(?i)([a-z]{3,}[\s_.-])?(site|batch|cent(er|re)|plate|clinic|hospital|lab|cohort|study|region"
+    rf"|ward|lane|flowcell|chip|slide|scanner|operator|cage)({_NUMBERED})?"
 )
 
 
@@ -38,7 +50,8 @@ class Columns:
     @property
     def owner(self) -> np.ndarray:
         """The feature of each encoded column."""
-        widths = [len(levels) if len(levels) > 2 else 1 for levels in self.levels]
+        pairs = zip(self.kinds, self.levels, strict=True)
+        widths = [len(levels) if kind == "categorical" else 1 for kind, levels in pairs]
         return np.repeat(np.arange(len(widths)), np.array(widths, dtype=int))
 
     def encoded(self, values: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -84,12 +97,15 @@ def type_columns(
     categorical: Collection[Hashable],
     keep: Collection[Hashable],
     decimal: str | None,
-) -> tuple[Columns, dict[Hashable, str]]:
-    """The usable columns, and the reason for leaving out each of the others.
+    *,
+    covariates: bool = False,
+) -> tuple[Columns, dict[Hashable, str], list[str]]:
+    """The usable columns, the reason for leaving out each of the others, and notes on changes.
 
-    Numbers in `keep` are never taken for an identifier.
+    Numbers in `keep` are never taken for an identifier, a date or a code.
     """
     names = list(frame.columns)
+    wanted = set(names if covariates else keep)
     plain = np.array([dtype.kind in "fiub" for dtype in frame.dtypes], dtype=bool)
     plain &= ~frame.columns.isin(list(categorical))
     values = np.full(frame.shape, np.nan, order="F")
@@ -98,31 +114,47 @@ def type_columns(
         cells.check_finite(frame.iloc[:, j], values[:, j])
     levels: list[list[object]] = [[] for _ in names]
     reasons: dict[int, str] = {}
+    changes: dict[int, list[str]] = defaultdict(list)
     for j in np.flatnonzero(~plain).tolist():
         column = frame.iloc[:, j]
         if names[j] not in categorical and cells.holds_dates(column):
-            reasons[j] = "dates; turn them into a number, such as an age, to test them"
-        elif (
-            names[j] not in keep
-            and IDENTIFIER.fullmatch(str(names[j]))
-            and column.nunique() > max(len(column) / 2, 10)
-        ):
+            reasons[j] = _DATES
+        elif names[j] not in wanted and _names_rows(names[j], column):
             reasons[j] = "an identifier"
-        elif names[j] in categorical or (numbers := cells.as_numbers(column, decimal)) is None:
-            values[:, j], levels[j] = cells.as_labels(column)
+        elif (
+            names[j] in categorical
+            or (numbers := cells.as_numbers(column, decimal, changes[j])) is None
+        ):
+            values[:, j], levels[j] = cells.as_labels(column, changes[j])
         else:
             values[:, j] = numbers
+    ordered = np.sort(values.T, axis=1)
+    amounts = np.array([not labels for labels in levels], dtype=bool)
+    amounts &= np.array([not _is_numbering(name) for name in names], dtype=bool)
+    for j, codes in find_codes(names, ordered, keep, amounts).items():
+        values[np.isin(values[:, j], codes), j] = np.nan
+        ordered[j] = np.sort(values[:, j])
+        changes[j].append(code_phrase(codes))
     kinds: list[Kind] = []
-    for j, ordered in enumerate(np.sort(values.T, axis=1)):
-        counts = _counts(ordered)
+    for j, name in enumerate(names):
+        counts = _counts(ordered[j])
+        if covariates and not levels[j] and name not in keep and _are_sites(name, ordered[j]):
+            values[:, j], levels[j] = cells.as_labels(pd.Series(values[:, j]).astype("Int64"))
+            changes[j].append("the numbers are labels")
         if j not in reasons and (
-            reason := _unusable(names[j], ordered, counts, bool(levels[j]), names[j] in keep)
+            reason := _unusable_labels(counts)
+            if levels[j] or len(counts) < 2
+            else name not in wanted and _unusable_numbers(name, ordered[j], counts)
         ):
             reasons[j] = reason
-        kinds.append(_kind(counts, bool(levels[j])))
+        ranked = bool(levels[j]) and cells.is_ordered(frame.iloc[:, j])
+        kinds.append(_kind(counts, bool(levels[j]), ranked))
     kept = np.array([j for j in range(len(names)) if j not in reasons], dtype=int)
-    columns = Columns(names, values, kinds, levels).take(kept)
-    return columns, {names[j]: reasons[j] for j in sorted(reasons)}
+    return (
+        Columns(names, values, kinds, levels).take(kept),
+        {names[j]: reasons[j] for j in sorted(reasons)},
+        by_change({names[j]: changes[j] for j in sorted(changes) if j not in reasons}),
+    )
 
 
 def _counts(ordered: np.ndarray) -> np.ndarray:
@@ -134,33 +166,57 @@ def _counts(ordered: np.ndarray) -> np.ndarray:
     return starts[1:] - starts[:-1]
 
 
-def _unusable(
-    name: Hashable, ordered: np.ndarray, counts: np.ndarray, labels: bool, keep: bool
-) -> str | None:
-    distinct, present = len(counts), counts.sum()
-    if distinct < 2:
-        return "constant" if distinct else "empty"
-    if labels:
-        if distinct > max(present / 2, 10):
-            return "an identifier or free text: most rows have a label of their own"
-        if distinct > limits.MAX_LEVELS:
-            raise InputError(
-                f"Column {name!r} has {distinct:,} labels and the limit is {limits.MAX_LEVELS}. "
-                "Merge rare labels, or leave it out with --ignore."
-            )
-    elif not keep and distinct >= 20 and ordered[0] % 1 == 0 and not (ordered[:present] % 1).any():
-        if distinct == present and ordered[present - 1] - ordered[0] < 1.5 * present:
-            return "a row number"
-        if IDENTIFIER.fullmatch(str(name)):
-            return "an identifier"
+def _is_numbering(name: Hashable) -> bool:
+    """Whether the name can only be an identifier's."""
+    text = str(name)
+    return bool(IDENTIFIER.fullmatch(text)) and not re.fullmatch(_MAYBE_IDENTIFIER, text.lower())
+
+
+def _names_rows(name: Hashable, column: pd.Series) -> bool:
+    if not IDENTIFIER.fullmatch(str(name)):
+        return False
+    return column.nunique() >= (3 if _is_numbering(name) else min(20, max(11, len(column) / 2)))
+
+
+def _are_sites(name: Hashable, ordered: np.ndarray) -> bool:
+    if not (SITE.fullmatch(str(name)) or _is_numbering(name)):
+        return False
+    present = ordered[~np.isnan(ordered)]
+    return not (present % 1).any() and 2 < len(np.unique(present)) <= len(present) / 2
+
+
+def _unusable_labels(counts: np.ndarray) -> str | None:
+    if len(counts) < 2:
+        return "constant" if len(counts) else "empty"
+    if len(counts) > max(counts.sum() / 2, 10):
+        return "an identifier or free text: most rows have a label of their own"
+    if len(counts) > limits.MAX_LEVELS:
+        return f"more labels than the limit of {limits.MAX_LEVELS}; merge the rare ones"
     return None
 
 
-def _kind(counts: np.ndarray, labels: bool) -> Kind:
+def _unusable_numbers(name: Hashable, ordered: np.ndarray, counts: np.ndarray) -> str | None:
+    distinct, present, low = len(counts), counts.sum(), ordered[0]
+    if low >= LEAST_NUMBER and cells.holds_dates(pd.Series(ordered, name=name)):
+        return _DATES
+    if distinct < 3 or low % 1 != 0:
+        return None
+    # Rows are counted from 0, 1 or the like of 101. Ages and heights start elsewhere.
+    counted = 20 <= distinct == present and (low % 100 <= max(5, present / 20) or low > 300)
+    if counted and ordered[present - 1] - low < 1.5 * present:
+        reason = "a row number"
+    elif _is_numbering(name) or (distinct >= 20 and IDENTIFIER.fullmatch(str(name))):
+        reason = "an identifier"
+    else:
+        return None
+    return None if (ordered[:present] % 1).any() else reason
+
+
+def _kind(counts: np.ndarray, labels: bool, ranked: bool) -> Kind:
     if len(counts) <= 2:
         return "binary"
     if labels:
-        return "categorical"
+        return "ordinal" if ranked else "categorical"
     if len(counts) <= min(12, counts.sum() / 3):
         return "ordinal"
     return "zero-heavy" if counts[0] >= max(5, counts.sum() / 10) else "continuous"

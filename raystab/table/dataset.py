@@ -12,8 +12,10 @@ from scipy import sparse
 from raystab.base.errors import InputError, suggest
 from raystab.config import Config, Data
 from raystab.table import limits
+from raystab.table.codes import blank_declared
 from raystab.table.columns import Columns, type_columns
-from raystab.table.outcome_kinds import present_rows, type_outcome
+from raystab.table.notes import by_change
+from raystab.table.outcome_kinds import read_outcome, type_outcome
 from raystab.table.outcomes import Outcome
 
 
@@ -79,9 +81,9 @@ def _aligned(given: Any, x: pd.DataFrame, by_label: bool, what: str) -> pd.DataF
 
 
 def split_columns(
-    x: pd.DataFrame, data: Data, covariates: Any = None
+    x: pd.DataFrame, data: Data, covariates: Any = None, notes: list[str] | None = None
 ) -> tuple[Columns, Columns, dict[Hashable, str]]:
-    """Features, covariates, and the reason for each column left out."""
+    """Features, covariates, and the reason for each column left out. `notes` gains the changes."""
     decimal = x.attrs.get("decimal") or (None if data.decimal == "auto" else data.decimal)
     if isinstance(covariates, pd.DataFrame):
         named = list(covariates)
@@ -91,9 +93,14 @@ def split_columns(
     named = find_columns([*data.covariates, *named], x, "a covariate")
     ignored = find_columns(data.ignore, x, "to ignore")
     categorical = find_columns(data.categorical, x, "categorical")
-    keep = find_columns(data.keep, x, "to keep")
-    features, left_out = type_columns(x.drop(columns=named + ignored), categorical, keep, decimal)
-    given, unusable = type_columns(x[named], categorical, named, decimal)
+    keep = find_columns(set(data.keep) - {data.target, data.event}, x, "to keep")
+    declared: dict[Hashable, list[str]] = {}
+    x = blank_declared(x, data, declared)
+    tested = x.drop(columns=named + ignored)
+    features, left_out, changed = type_columns(tested, categorical, keep, decimal)
+    given, unusable, also = type_columns(x[named], categorical, keep, decimal, covariates=True)
+    if notes is not None:
+        notes += by_change(declared) + changed + also
     for name, reason in unusable.items():
         if reason not in ("constant", "empty"):
             raise InputError(f"The covariate {name!r} cannot be used: it looks like {reason}.")
@@ -125,11 +132,12 @@ def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Data
     if y.shape[1] == 2 and y.dtypes.iloc[0] == np.dtype(bool):
         y = y.iloc[:, ::-1]  # scikit-survival's order
     same = [c for c in y if named_y and c in x and x[c].equals(y[c])]
-    decimal = outcome_decimal(x, y)
-    kept = present_rows(y, decimal)
+    y, notes = read_outcome(y, outcome_decimal(x, y), config.data)
+    notes = [*x.attrs.get("notes", []), *notes]
+    kept = y.notna().all(axis=1).to_numpy()
     if not kept.any():
         raise InputError(f"The outcome {y.columns[0]!r} is empty.")
-    outcome = type_outcome(y[kept], config.data.outcome, config.search.folds, decimal)
+    outcome = type_outcome(y[kept], config.data.outcome, config.search.folds)
     if isinstance(covariates, str):
         covariates = [covariates]
     elif (
@@ -140,5 +148,8 @@ def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Data
         covariates = _aligned(covariates, x, by_label, "covariates")[kept]
     elif covariates is not None:
         covariates = list(covariates)
-    features, given, left_out = split_columns(x.drop(columns=same)[kept], config.data, covariates)
-    return Dataset(features, given, outcome, dict.fromkeys(same, "the outcome") | left_out, kept)
+    keep = [name for name in config.data.keep if name not in map(str, y.columns)]
+    data = config.data.updated({"keep": keep})
+    features, given, left_out = split_columns(x.drop(columns=same)[kept], data, covariates, notes)
+    left_out = dict.fromkeys(same, "the outcome") | left_out
+    return Dataset(features, given, outcome, left_out, kept, notes)

@@ -1,55 +1,92 @@
 """Which kind of outcome a column is taken for."""
 
+import re
+from collections.abc import Hashable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from raystab.base.errors import InputError
+from raystab.config import Data
 from raystab.table import cells, limits
-from raystab.table.outcomes import Binary, Continuous, Multiclass, Outcome, Survival
+from raystab.table.codes import blank_declared, code_phrase, find_codes
+from raystab.table.notes import by_change
+from raystab.table.outcomes import Binary, Continuous, Multiclass, Ordered, Outcome, Survival
 
 _EVENT_WORDS = {
     **dict.fromkeys(("true", "yes", "y", "dead", "deceased", "died", "death", "event"), 1),
     **dict.fromkeys(("false", "no", "n", "alive", "living", "censored"), 0),
 }
+_CLASS_NAME = re.compile(r"(?i)class|type|label|group|cluster|categor|species|diagnos|leiden|digit")
+_ORDER_NAME = re.compile(
+    r"(?i)rating|grade|stage|score|severity|level|likert|stars|quality|satisf|rank|scale|ecog|nyha"
+    r"|pain|count(?![ry])|number|(?<![a-z])(n|num)[\s_.]"
+)
+_MOST_ORDERED = 12
 
 
-def present_rows(y: pd.DataFrame, decimal: str | None) -> np.ndarray:
+def read_outcome(
+    y: pd.DataFrame, decimal: str | None, data: Data
+) -> tuple[pd.DataFrame, list[str]]:
+    """Each column as floats or as a Categorical, with NaN for every gap, and notes on changes."""
+    read: list[Any] = []
+    changes: dict[Hashable, list[str]] = {}
+    for name, column in blank_declared(y, data, changes).items():
+        done = changes.setdefault(name, [])
+        if (numbers := cells.as_numbers(column, decimal, done)) is None:
+            codes, levels = cells.as_labels(column, done, outcome=True)
+            whole = np.nan_to_num(codes, nan=-1).astype(int)
+            read.append(pd.Categorical.from_codes(whole, levels, cells.is_ordered(column)))
+            continue
+        ordered, every = np.sort(numbers)[None], np.ones(1, dtype=bool)
+        for found in find_codes([str(name)], ordered, data.keep, every).values():
+            numbers = np.where(np.isin(numbers, found), np.nan, numbers)
+            done.append(code_phrase(found))
+        read.append(numbers)
+    frame = pd.DataFrame(dict(enumerate(read)), y.index).set_axis(y.columns, axis=1)
+    return frame, by_change(changes)
+
+
+def present_rows(y: pd.DataFrame, decimal: str | None, data: Data | None = None) -> np.ndarray:
     """Which rows have an outcome."""
-    present = np.ones(len(y), dtype=bool)
-    for _, column in y.items():
-        numbers = cells.as_numbers(column, decimal)
-        present &= ~(cells.is_gap(column) if numbers is None else np.isnan(numbers))
-    return present
+    return read_outcome(y, decimal, data or Data())[0].notna().all(axis=1).to_numpy()
 
 
-def type_outcome(y: pd.DataFrame, kind: str, folds: int, decimal: str | None = None) -> Outcome:
-    """From one column, or from two: time and event. No cell is a gap."""
+def type_outcome(y: pd.DataFrame, kind: str, folds: int) -> Outcome:
+    """From one column of `read_outcome`, or from two: time and event. No cell is a gap."""
     column, name = y.iloc[:, 0], str(y.columns[0])
     if (y.shape[1] == 2) != (kind == "survival") and kind != "auto":
         raise InputError("A survival outcome, and no other, has an event column. See --event.")
     if y.shape[1] == 2:
-        return _survival(y, folds, decimal)
-    numbers = cells.as_numbers(column, decimal)
-    if numbers is None:
-        codes, labels = cells.as_labels(column)
-        classes = [str(label) for label in labels]
+        return _survival(y, folds, None)
+    labels = isinstance(column.dtype, pd.CategoricalDtype)
+    if labels:
+        used = column.cat.remove_unused_categories().cat
+        codes, classes = used.codes.to_numpy(float), [str(label) for label in used.categories]
     else:
-        distinct, codes = np.unique(numbers, return_inverse=True)
+        distinct, codes = np.unique(column.to_numpy(), return_inverse=True)
         classes = [f"{value:g}" for value in distinct]
     counts = np.bincount(codes.astype(int))
     if len(classes) < 2:
         raise InputError(f"The outcome {name!r} is constant: every row has {classes[0]!r}.")
-    if kind == "auto" and numbers is not None and not _look_like_classes(distinct, counts, folds):
-        kind = "continuous"
+    if kind == "auto" and len(classes) > 2 and not labels:
+        kind = _kind_of_numbers(name, distinct, counts, folds)
+    elif kind == "auto" and len(classes) > 2 and cells.is_ordered(column):
+        kind = "ordered"
+    if labels and (kind == "continuous" or (kind == "ordered" and not cells.is_ordered(column))):
+        raise InputError(
+            f"The outcome {name!r} holds labels, so it cannot be {kind}. Code them as numbers."
+        )
     if kind == "continuous":
-        if numbers is None:
-            raise InputError(f"The outcome {name!r} holds labels, so it cannot be continuous.")
-        return Continuous(name, numbers)
+        return Continuous(name, column.to_numpy())
     if len(classes) > (2 if kind == "binary" else limits.MAX_CLASSES):
         raise InputError(
             f"The outcome {name!r} has {len(classes)} classes. A binary outcome has 2, and the "
-            f"limit for a multiclass one is {limits.MAX_CLASSES}."
+            f"limit for others is {limits.MAX_CLASSES}."
         )
+    if kind == "ordered" and len(classes) > 2:
+        return Ordered(name, codes.astype(float), classes)
     if counts.min() < folds:
         raise InputError(
             f"Class {classes[counts.argmin()]!r} of the outcome {name!r} is too small: it has "
@@ -59,13 +96,31 @@ def type_outcome(y: pd.DataFrame, kind: str, folds: int, decimal: str | None = N
     return (Binary if len(classes) == 2 else Multiclass)(name, codes, classes)
 
 
-def _look_like_classes(distinct: np.ndarray, counts: np.ndarray, folds: int) -> bool:
-    """A few evenly spaced codes. A count with a thin tail is an amount."""
-    steps = np.diff(distinct)
-    few = len(distinct) <= 4 or (
-        len(distinct) <= 10 and counts.min() >= max(folds, counts.max() / 5)
+def _kind_of_numbers(name: str, distinct: np.ndarray, counts: np.ndarray, folds: int) -> str:
+    """From y and its name alone: a choice that read X could tell it from its copies.
+
+    The FDR holds under each kind. A wrong order costs power, and classes cost the directions.
+    """
+    steps = np.diff(distinct) / np.diff(distinct).min()
+    grid = np.allclose(steps, steps.round(), rtol=1e-6, atol=0)
+    ordered, classes = _ORDER_NAME.search(name), _CLASS_NAME.search(name)
+    fit = grid and counts.min() >= folds and len(distinct) <= limits.MAX_CLASSES
+    if fit and classes and not ordered:
+        return "multiclass"
+    if not grid or steps.sum() > _MOST_ORDERED - 0.5:
+        return "continuous"
+    if ordered or not fit or steps.max() > 1.5:
+        return "ordered"
+    if len(distinct) <= 4:
+        thinning = distinct[0] == 0 and (np.diff(counts) < 0).all() and counts[0] > 2 * counts[-1]
+        return "ordered" if thinning else "multiclass"
+    # Classes are counted from 0 or are many, and their sizes follow no course.
+    rating = distinct[0] != 0 and len(distinct) <= 7
+    turns = np.diff(np.sign(np.diff(counts)[np.diff(counts) != 0]))
+    peaked = counts.max() > 5 * counts.min() or (
+        counts.max() > 2 * counts.min() and all(turns <= 0)
     )
-    return few and bool(np.allclose(steps, steps[0], rtol=1e-6, atol=0))
+    return "ordered" if rating or peaked or len(distinct) > 10 else "multiclass"
 
 
 def _survival(y: pd.DataFrame, folds: int, decimal: str | None) -> Outcome:

@@ -87,7 +87,6 @@ def edited(value):
     ("content", "message"),
     [
         (lambda: edited("pending"), "'b', row 6: 'pending'"),
-        (lambda: edited("<0.5"), "'b', row 6: '<0.5'"),
         (lambda: edited("inf"), "'b', row 6: 'inf'"),
         (lambda: csv().replace("a,b,", "a,a,", 1), "Two columns are named 'a'"),
         (lambda: csv().replace(",y", ",Y", 1), "Did you mean 'Y'"),
@@ -140,8 +139,6 @@ def test_tables_past_the_limits_are_refused():
         read(saved("a,y\n" + "1,2\n" * (limits.MAX_ROWS + 1)))
     with pytest.raises(raystab.InputError, match="limit is 100,000"):
         raystab.select(np.zeros((20, limits.MAX_COLUMNS + 1)), np.arange(20))
-    with pytest.raises(raystab.InputError, match="201 labels"):
-        raystab.select(pd.DataFrame({"a": [f"s{i % 201}" for i in range(1000)]}), np.arange(1000))
 
 
 @pytest.mark.system
