@@ -19,7 +19,8 @@ from raystab.search.sizing import draws_per_trial
 from raystab.search.trials import bundled, device_bytes
 from raystab.selection import Selection
 from raystab.study import Study
-from raystab.table.dataset import as_frame, split_columns
+from raystab.table.arrangement import arrange_columns
+from raystab.table.dataset import as_frame
 
 
 def select(
@@ -31,18 +32,33 @@ def select(
     knockoffs: Any = None,
     config: ConfigSource = None,
     seed: int | None = None,
+    *,
+    subject: Any = None,
+    time: Any = None,
 ) -> Selection:
     """The columns of X that matter for y, with the false discovery rate held at `fdr`.
 
     y is a vector, or two columns (time, event) for survival. `covariates`, names in X or a table,
     are always in the model and never tested. `groups` is "auto", None, or your own. `knockoffs`
     are your own copies of X. `fdr` and `seed` default to the configuration's: 0.1 and 0.
+
+    `subject` and `time`, each a column's name or a vector, say whose a row is and when it was
+    measured. By default they are looked for in X. `subject="none"` declares the rows independent.
     """
     changes = {name: value for name, value in (("fdr", fdr), ("seed", seed)) if value is not None}
     config = load_config(config).updated(changes)
     if config.search.needs_tune:
         raise InputError("Optuna and ASHA run on Ray Tune. Use raystab run or raystab.cluster.run.")
-    study = Study(X, y, config, covariates=covariates, groups=groups, knockoffs=knockoffs)
+    study = Study(
+        X,
+        y,
+        config,
+        covariates=covariates,
+        groups=groups,
+        knockoffs=knockoffs,
+        subject=subject,
+        time=time,
+    )
     return study.finish(search_here(study))
 
 
@@ -65,6 +81,8 @@ def make_knockoffs(
     seed: int = 0,
     *,
     covariates: Sequence[str] | None = None,
+    subject: Any = None,
+    time: Any = None,
     config: ConfigSource = None,
 ) -> list[Any]:
     """Tables shaped and typed like X, each feature a knockoff of its own.
@@ -73,8 +91,9 @@ def make_knockoffs(
     """
     config = load_config(config).updated({"knockoffs.copies": copies, "seed": seed})
     frame = as_frame(X)
-    features, given, left_out = split_columns(frame, config.data, covariates)
-    modelled = Modelled.of(features, given, left_out, config.knockoffs)
+    found = arrange_columns(X, config.data, covariates, subject, time)
+    features = found.features
+    modelled = Modelled.of(features, found.covariates, found.rows, found.left_out, config.knockoffs)
     # The caller cannot learn of groups found here, and would test their members one by one.
     modelled = replace(modelled, fixed=modelled.fixed or Hypotheses.alone(len(features.names)))
     drawn = modelled.copies(stream(seed, "knockoffs", 0))

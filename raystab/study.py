@@ -27,7 +27,11 @@ from raystab.search.pool import Pool
 from raystab.search.sizing import draw_cells, settled
 from raystab.search.source import Source
 from raystab.selection import Selection
-from raystab.table.dataset import Dataset, as_frame, assemble
+from raystab.table.arrangement import arrange
+from raystab.table.dataset import Dataset, as_frame
+from raystab.table.rows import Rows
+from raystab.table.target import Target
+from raystab.table.whitening import is_of_subjects
 
 
 class Study:
@@ -42,9 +46,11 @@ class Study:
         covariates: Any = None,
         groups: Any = "auto",
         knockoffs: Any = None,
+        subject: Any = None,
+        time: Any = None,
     ) -> None:
         config, frame = load_config(config), as_frame(X)
-        data = assemble(X, y, config, covariates)
+        data, rows = arrange(X, y, config, covariates, subject, time)
         features, supplied = data.features, None
         if not (isinstance(groups, str) and groups == "auto"):
             config = config.updated({"knockoffs.groups": named.as_setting(groups, frame, features)})
@@ -54,9 +60,9 @@ class Study:
             supplied = adopt(knockoffs, frame, data.kept_rows, features)
             config = config.updated({"knockoffs.copies": len(supplied), "knockoffs.draws": 1})
         self._asked, self.config = config, settled(config, features)
-        self.data, self.modelled = (
-            data,
-            Modelled.of(features, data.covariates, data.left_out, self.config.knockoffs, supplied),
+        self.data = data
+        self.modelled = Modelled.of(
+            features, data.covariates, rows, data.left_out, self.config.knockoffs, supplied
         )
 
     @classmethod
@@ -87,11 +93,12 @@ class Study:
 
     @cached_property
     def source(self) -> Source:
-        config, order, knockoffs = self.config, self.modelled.order, self.modelled.knockoffs
-        features, covariates = self.modelled.sorted
-        target, sampler = self.data.outcome.target(order.marks), knockoffs.sampler
+        config, knockoffs = self.config, self.modelled.knockoffs
+        features, covariates, rows = self.modelled.sorted
+        target, sampler = self._target(rows), knockoffs.sampler
+        seen = len(target.strata)
         # `auto` fits the covariates linearly, so it gets their curves as well.
-        rows_per_term = 30 if config.search.learner == "auto" else len(order.marks)
+        rows_per_term = 30 * rows.count // seen if config.search.learner == "auto" else rows.count
         if self.draws == 1:  # all trials would make the same copies
             with threads_for(self.cells):
                 sampler = Drawn(sampler.draw(stream(config.seed, "knockoffs", 0)))
@@ -99,12 +106,27 @@ class Study:
             features,
             np.ascontiguousarray(features.encoded()[0].T, np.float32),
             np.ascontiguousarray(covariate_terms(covariates, rows_per_term).T, np.float32),
-            target.take(order.rows(*target.values)),
+            target,
+            rows,
             sampler,
             Keys(config.seed, knockoffs.hypotheses, self.copies + 1),
             config.search.folds,
             config.seed if config.search.seed is None else config.search.seed,
         )
+
+    def _target(self, rows: Rows) -> Target:
+        """In the order of the sorted `rows`. An outcome of the subject has a row for each."""
+        order, outcome = self.modelled.order, self.data.outcome
+        target = outcome.target(order.marks)
+        places = order.rows(*target.values)
+        if rows.independent:
+            return target.take(places)
+        turning, y = rows.turning, outcome.response()[places].T
+        if not is_of_subjects(turning, y):
+            return target.take(places).uncensored()
+        unusual = np.sum((y - turning.spread(turning.means(y))) ** 2, axis=0).round(9)
+        typical = places[np.lexsort((unusual, rows.series))[turning.levels]]
+        return outcome.take(typical).target(order.marks[typical])
 
     def task(self, draw: int = 0) -> Task:
         """What a learner sees of this draw."""
@@ -128,7 +150,7 @@ class Study:
             evidence = weigh(found.scores, found.settings)[config.ensemble.rule]
             result = evidence.select(config.fdr, config.knockoffs.combine)
             features = describe_features(self.data, modelled, result)
-        about = describe_run(self.data, modelled.knockoffs)
+        about = describe_run(self.data, modelled)
         return Selection(config, features, hypotheses.groups, order, about=about, **vars(found))
 
     def identity(self) -> dict[str, Any]:
@@ -139,8 +161,13 @@ class Study:
             if not k.startswith(("data.", "cluster.", "tracking."))
         }
         own = self.modelled.supplied
-        return flat | {
-            "the data": self.data.digest(),
-            "the outcome's kind": self.data.outcome.kind,
-            "the knockoffs": None if own is None else hashlib.sha256(own.tobytes()).hexdigest(),
-        }
+        rows = self.modelled.rows.digest()
+        return (
+            flat
+            | ({"the subjects and times": rows} if rows else {})
+            | {
+                "the data": self.data.digest(),
+                "the outcome's kind": self.data.outcome.kind,
+                "the knockoffs": None if own is None else hashlib.sha256(own.tobytes()).hexdigest(),
+            }
+        )

@@ -7,127 +7,124 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
-from scipy.special import chdtri
-from typing_extensions import TypedDict
 
+from raystab.estimates.directions import by_class, by_level, in_words, own_signs
+from raystab.estimates.shapes import Shape, action, shape
 from raystab.table.dataset import Dataset
 from raystab.table.rows import Rows
+from raystab.table.whitening import Whitening
 
 SHAPED = 60  # how many of the strongest features get a shape
-_BINS, _ROWS = 8, 20_000
-
-
-class Shape(TypedDict):
-    """The adjusted outcome, in bins of a feature. `means` has a row per class."""
-
-    positions: list[float] | list[str]
-    means: list[list[float]]
-    errors: list[list[float]]
+_ROWS, _LEADERS = 20_000, 300
 
 
 @dataclass(frozen=True)
 class Effects:
     directions: list[str]
+    meanings: list[str]
     actions: dict[int, str]
     shapes: dict[int, Shape]
 
 
-def describe_effects(
-    data: Dataset,
-    groups: np.ndarray,
-    ranking: np.ndarray,
-    selected: np.ndarray,
-) -> Effects:
-    """`ranking` lists the features, strongest first."""
-    response = data.outcome.response()
-    rows = Rows(len(response)).sample(_ROWS)
-    scores, owner = data.features.encoded()
-    scores = scores[rows]
-    x, y = scores.clip(-5, 5), response[rows]
-    first = np.searchsorted(owner, np.arange(len(groups)))
-    chosen = ranking[selected[ranking]]
-    leaders = chosen[np.sort(np.unique(groups[chosen], return_index=True)[1])][
-        : min(300, len(x) // 5)
-    ]
-    covariates = linalg.orth(np.column_stack([np.ones(len(x)), data.covariates.encoded()[0][rows]]))
-    x, y = (a - covariates @ (covariates.T @ a) for a in (x, y))
-    # Each selected group is adjusted for through its leading member.
-    others = x[:, first[leaders]]
-    inverse = np.linalg.inv(others.T @ others + 1e-3 * np.eye(len(leaders)))
-    weights = inverse @ (others.T @ y)
-    left = y - others @ weights
-    place = {group: i for i, group in enumerate(groups[leaders])}
+class Adjusted:
+    """The outcome's linear fit on the covariates and on the leading member of each discovery."""
 
-    def adjusted(j: int) -> np.ndarray:
-        i = place.get(groups[j])
+    def __init__(self, data: Dataset, every: Rows, groups: np.ndarray, chosen: np.ndarray) -> None:
+        sample = every.sample(_ROWS)
+        self.rows = sample[every.take(sample).sorting(np.arange(len(sample)))]
+        scores, self.owner = data.features.encoded()
+        self.scores, self.groups = scores[self.rows].clip(-5, 5), groups
+        self.first = np.searchsorted(self.owner, np.arange(len(groups)))
+        self.units = every.take(self.rows).units(2)
+        leading = np.sort(np.unique(groups[chosen], return_index=True)[1])
+        self.leaders = chosen[leading][: min(_LEADERS, len(self.rows) // 5)]
+        self.place = {group: i for i, group in enumerate(groups[self.leaders])}
+        y, given = (
+            data.outcome.response()[self.rows],
+            every.with_trend(data.covariates).encoded()[0],
+        )
+        given = np.column_stack([np.ones(len(y)), given[self.rows]])
+        self.white = Whitening()
+        if not every.independent:
+            self.white = Whitening.fit(every.take(self.rows).turning, y.T, given.T, self.scores.T)
+        white = self.whitened(given)
+        self.basis = linalg.orth(white, 1e-6) if white.any() else white
+        self.others = self._given(self.scores[:, self.first[self.leaders]])
+        self.inverse = np.linalg.inv(self.others.T @ self.others + 1e-3 * np.eye(len(self.leaders)))
+        self.weights = self.inverse @ (self.others.T @ self._given(y))
+        self.left = self._given(y) - self.others @ self.weights
+        # Plots show rows as they are, so the same slopes are taken from the outcome unwhitened.
+        plain = linalg.orth(given, 1e-6)
+        y, self._terms = (
+            a - plain @ (plain.T @ a) for a in (y, self.scores[:, self.first[self.leaders]])
+        )
+        self._plain = y - self._terms @ self.weights
+
+    def whitened(self, columns: np.ndarray) -> np.ndarray:
+        return self.white(columns.T).T
+
+    def _given(self, columns: np.ndarray) -> np.ndarray:
+        columns = self.whitened(columns)
+        return columns - self.basis @ (self.basis.T @ columns)
+
+    def slopes(self) -> np.ndarray:
+        """(p, outputs), of which only the sign counts."""
+        return self.scores[:, self.first].T @ self.whitened(self.left)
+
+    def partial(self, j: int) -> np.ndarray:
+        """What the covariates and all discoveries but feature j's leave of the outcome."""
+        i = self.place.get(self.groups[j])
         return (
-            left if i is None else left + np.outer(others @ inverse[i] / inverse[i, i], weights[i])
+            self._plain if i is None else self._plain + np.outer(self._terms[:, i], self.weights[i])
         )
 
-    slopes = x[:, first].T @ left
-    for j in np.flatnonzero(np.isin(groups, groups[leaders])).tolist():
-        slopes[j] = x[:, first[j]] @ adjusted(j)
-    directions = ["positive" if slope > 0 else "negative" for slope in slopes[:, 0]]
-    for j, kind in enumerate(data.features.kinds):
-        if kind == "categorical" or y.shape[1] > 1:
-            directions[j] = "mixed"
+    def apart(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A group's columns and y, whitened, less the covariates and the other discoveries."""
+        x, y = self._given(self.scores[:, self.first[members]]), self.left
+        slopes = self.inverse @ (self.others.T @ x)
+        x = x - self.others @ slopes
+        if (i := self.place.get(self.groups[members[0]])) is not None:
+            own = self.others @ self.inverse[i] / self.inverse[i, i]
+            x, y = x + np.outer(own, slopes[i]), y + np.outer(own, self.weights[i])
+        return x, y
+
+
+def describe_effects(
+    data: Dataset, rows: Rows, groups: np.ndarray, ranking: np.ndarray, selected: np.ndarray
+) -> Effects:
+    """`ranking` lists the features, strongest first."""
+    features, outcome = data.features, data.outcome
+    fit = Adjusted(data, rows, groups, ranking[selected[ranking]])
+    classes, share = fit.left.shape[1] > 1, fit.white.share
+    signs, together = np.where(fit.slopes()[:, 0] > 0, 1, -1), np.zeros(len(groups), dtype=int)
+    signs[np.bincount(groups)[groups] > 1] = 0
+    described = np.union1d(groups[ranking[:SHAPED]], groups[fit.leaders])
+    sampled = outcome.take(fit.rows)
+    meanings: dict[int, str] = {}
+    for members in (np.flatnonzero(groups == group) for group in described):
+        x, y = fit.apart(members)
+        signs[members], together[members] = own_signs(x, y[:, 0], share)
+        for j in members.tolist():
+            if features.kinds[j] == "categorical":
+                values = features.values[fit.rows, j]
+                meanings[j] = by_level(values, features.levels[j], fit.partial(j), outcome)
+            elif classes:
+                meanings[j] = by_class(fit.scores[:, fit.first[j]], sampled, features.levels[j])
+    directions = [("unclear", "positive", "negative")[sign] for sign in signs]
     actions, shapes = {}, {}
     for j in ranking[:SHAPED].tolist():
-        partial = left
-        if (i := place.get(groups[j])) is not None:
-            partial = left + np.outer(others[:, i], weights[i])
-        values, levels = data.features.values[rows, j], data.features.levels[j]
-        shapes[j] = _shape(values, levels, partial)
-        partners = [k for k in leaders if groups[k] != groups[j]][:40]
-        column = scores[:, first[j]].clip(-4, 4)
-        action, straight = _action(column, partial, scores[:, first[partners]].clip(-4, 4))
-        if data.features.kinds[j] == "categorical":
-            action = ["by level"]
-        elif not straight and action != ["linear"]:
+        partial, values = fit.partial(j), features.values[fit.rows, j]
+        shapes[j] = shape(values, features.levels[j], partial, fit.units)
+        partners = fit.first[[k for k in fit.leaders if groups[k] != groups[j]][:40]]
+        columns = (fit.scores[:, at].clip(-4, 4) for at in (fit.first[j], partners))
+        ways, straight = action(*columns, partial, fit.white)
+        actions[j] = "by level" if features.kinds[j] == "categorical" else ", ".join(ways)
+        if not straight and ways != ["linear"]:
             directions[j] = "mixed"
-        actions[j] = ", ".join(action)
-    return Effects(directions, actions, shapes)
-
-
-def _shape(values: np.ndarray, levels: list[object], partial: np.ndarray) -> Shape:
-    present = ~np.isnan(values)
-    values, partial = values[present], partial[present]
-    distinct = np.unique(values)
-    edges = (
-        distinct
-        if levels or len(distinct) <= _BINS
-        else np.quantile(values, np.arange(_BINS) / _BINS)
-    )
-    bins = np.unique(np.searchsorted(edges, values, side="right"), return_inverse=True)[1]
-    # A bin of a few rows would show those rows' own values.
-    inside = [bins == b for b in np.flatnonzero(np.bincount(bins) >= 5)]
-    centres = [float(f"{values[rows].mean():.4g}") for rows in inside]
-    means = np.array([partial[rows].mean(axis=0) for rows in inside])
-    errors = np.array([partial[rows].std(axis=0) / np.sqrt(rows.sum()) for rows in inside])
-    positions = [str(levels[round(c)]) for c in centres] if levels else centres
-    return Shape(
-        positions=positions, means=means.T.round(4).tolist(), errors=errors.T.round(4).tolist()
-    )
-
-
-def _action(
-    column: np.ndarray, partial: np.ndarray, partners: np.ndarray
-) -> tuple[list[str], bool]:
-    """The ways in which a feature acts, and whether a straight line shows a trend."""
-    n = len(column)
-    partial = (partial - partial.mean(axis=0)) / partial.std(axis=0).clip(1e-9)
-    line = linalg.orth(np.column_stack([np.ones(n), column]))
-    left = partial - line @ (line.T @ partial)
-    waves = np.column_stack([column**2, np.sin(1.7 * column), np.cos(2.2 * column)])
-    curves, strength, _ = np.linalg.svd(waves - line @ (line.T @ waves), full_matrices=False)
-    curves = curves[:, strength > 1e-3 * np.sqrt(n)]
-    trend, bend = np.sum((line.T @ partial) ** 2), np.sum((curves.T @ left) ** 2)
-    curved = curves.size > 0 and bend > chdtri(curves.shape[1] * left.shape[1], 0.001)
-    left = left - curves @ (curves.T @ left)
-    products = column[:, None] * partners
-    products -= products.mean(axis=0)
-    z_squared = (products.T @ left) ** 2 / ((products**2).T @ left**2).clip(1e-9)
-    paired = z_squared.size > 0 and z_squared.max() > chdtri(1, 0.002 / z_squared.size)
-    straight = trend > max(4, bend / 2)
-    main = ["non-linear"] if curved else ["linear"] if straight or not paired else []
-    return main + ["with other features"] * bool(paired), straight
+    for j, kind in enumerate(features.kinds):
+        if kind == "categorical" or classes:
+            directions[j] = "mixed"
+        elif directions[j] != "mixed" and (signs[j] or together[j]):
+            words = in_words(signs[j] or together[j], features.levels[j], outcome)
+            meanings[j] = words if signs[j] else f"with its group, {words}"
+    return Effects(directions, [meanings.get(j, "") for j in range(len(groups))], actions, shapes)

@@ -8,12 +8,14 @@ from raystab.base.streams import stream
 from raystab.hypotheses.groups import Hypotheses
 from raystab.knockoffs.blocks import lay_out
 from raystab.knockoffs.conditioning import covariate_basis
+from raystab.knockoffs.dependent import DependentModeller
 from raystab.knockoffs.diagnostics import FLAGGED_SHARE, Diagnostics, diagnose
 from raystab.knockoffs.grouping import LARGEST_JOIN, groupings
 from raystab.knockoffs.margins import look_gaussian
 from raystab.knockoffs.models import Modeller
 from raystab.knockoffs.samplers import Sampler
 from raystab.table.columns import Columns
+from raystab.table.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,11 @@ class Knockoffs:
 
 
 def choose(
-    features: Columns, covariates: Columns, fixed: Hypotheses | None, settings: config.Knockoffs
+    features: Columns,
+    covariates: Columns,
+    rows: Rows,
+    fixed: Hypotheses | None,
+    settings: config.Knockoffs,
 ) -> Knockoffs:
     """The first candidate that passes the diagnostics. A model asked for by name is always used.
 
@@ -36,16 +42,25 @@ def choose(
     basis = covariate_basis(covariates)
     scores, owner = features.encoded()
     layout = lay_out(scores, owner, (fixed or Hypotheses.alone(len(features.names))).groups, basis)
-    modeller = Modeller(features, basis, layout, int(settings.copies), settings.s)
+    how = layout, int(settings.copies), settings.s
+    modeller = (
+        Modeller(features, basis, *how)
+        if rows.independent
+        else DependentModeller(features, covariates, rows.turning, *how)
+    )
     gaussian = look_gaussian(features)
     automatic = settings.model == "auto"
-    models = _candidates(features, gaussian) if settings.model == "auto" else [settings.model]
+    models = (
+        _candidates(features, gaussian and rows.independent)
+        if settings.model == "auto"
+        else [settings.model]
+    )
     rejected: list[str] = []
 
     def attempt(model: config.Model, hypotheses: Hypotheses) -> Knockoffs:
         sampler, detail = modeller.fit(model, hypotheses.groups)
         copy = sampler.draw(stream(0, "diagnostics"))[0]
-        found = diagnose(features, copy, hypotheses.groups, layout.blocks)
+        found = diagnose(features, copy, hypotheses.groups, layout.blocks, rows)
         return Knockoffs(model, detail, hypotheses, sampler, found, rejected)
 
     options = [fixed] if fixed else groupings(features, scores, owner, basis, layout, gaussian)

@@ -20,24 +20,29 @@ def complete(
     z = np.array(latents.start, order="F")
     if not latents.bounds:
         return z
-    n, d = z.shape
     blocks = members(layout.blocks[latents.owner])
-    hidden = np.mean([np.mean(high - low > 0.3) for low, high in latents.bounds.values()])
-    rounds = 4 if hidden < 0.1 else int(np.clip(6e7 / (n * d), 12, 40))
-    for round_ in range(rounds):
+    for round_ in range(rounds(latents)):
         if round_ % 4 == 0:
             basis = layout.basis(z, covariates)
         for block in blocks:
             left = np.asfortranarray(residual(z[:, block], basis))
             mean = z[:, block] - left
-            # Unshrunk, the model learns its own draws by heart and the copies come to equal X.
-            share = max(0.3, 1 - 0.5 * len(block) / n)
-            estimator = Estimator(factors=min(5, len(block) // 10, n // 10), sample_share=share)
-            precision = invert(estimator(left))
             bounds = {k: latents.bounds[j] for k, j in enumerate(block) if j in latents.bounds}
-            _gibbs_sweep(left, mean, precision, bounds, rng)
+            _gibbs_sweep(left, mean, rough_precision(left), bounds, rng)
             z[:, block] = mean + left
     return z
+
+
+def rounds(latents: Latents) -> int:
+    hidden = np.mean([np.mean(high - low > 0.3) for low, high in latents.bounds.values()])
+    return 4 if hidden < 0.1 else int(np.clip(6e7 / latents.start.size, 12, 40))
+
+
+def rough_precision(left: np.ndarray) -> np.ndarray:
+    """Unshrunk, the model would learn its own draws by heart and the copies come to equal X."""
+    n, d = left.shape
+    share = max(0.3, 1 - 0.5 * d / n)
+    return invert(Estimator(factors=min(5, d // 10, n // 10), sample_share=share)(left))
 
 
 def _gibbs_sweep(

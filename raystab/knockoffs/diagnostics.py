@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from raystab.hypotheses.groups import members
 from raystab.table.columns import Columns
-from raystab.table.rows import Rows
+from raystab.table.rows import STRETCHES, Rows
 
 FLAGGED_SHARE = 0.3
 MATERIAL_CORRELATION = 0.15
@@ -40,23 +40,27 @@ class Diagnostics:
 
 
 def diagnose(
-    features: Columns, copy: np.ndarray, groups: np.ndarray, blocks: np.ndarray
+    features: Columns, copy: np.ndarray, groups: np.ndarray, blocks: np.ndarray, every: Rows
 ) -> Diagnostics:
     (real, owner), fake = features.encoded(), features.encoded(copy)[0]
     gap = np.mean((real - fake) ** 2, axis=0) / 2
     separation = np.bincount(owner, gap) / np.bincount(owner)
-    rows = Rows(len(real)).sample(_ROWS)
+    rows = every.sample(_ROWS)
     share = _COLUMNS / len(owner)
     columns = np.concatenate([_neighbours(real, rows, b, share) for b in members(blocks[owner])])
     real, fake = (a[rows][:, columns].clip(-4, 4).astype(np.float32) for a in (real, fake))
     feature = np.tile(owner[columns], 2)
-    failing = _swap_test(np.hstack([real - fake, real**2 - fake**2]), groups[feature])
+    differences = np.hstack([real - fake, real**2 - fake**2])
+    if not every.independent:
+        differences = every.take(rows).turning.turn(differences.T).T
+    failing = _swap_test(differences, groups[feature])
     m, tested = len(columns), len(np.unique(feature))
     plain = len(np.unique(feature[:m][failing[:m, :m].any(axis=1)])) / tested
     squares = len(np.unique(feature[failing[:, m:].any(axis=1)])) / tested
     worst = np.flatnonzero(failing.max(axis=1) > GLARING_CORRELATION)
     glaring = np.column_stack([feature[worst], feature[failing[worst].argmax(axis=1)]])
-    return Diagnostics(plain, squares, _off_support(features, copy), separation, glaring)
+    off_support = _off_support(features, copy, every.units(STRETCHES).max() + 1)
+    return Diagnostics(plain, squares, off_support, separation, glaring)
 
 
 def _neighbours(z: np.ndarray, rows: np.ndarray, block: np.ndarray, share: float) -> np.ndarray:
@@ -86,7 +90,7 @@ def _swap_test(d: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return failing
 
 
-def _off_support(features: Columns, copy: np.ndarray) -> float:
+def _off_support(features: Columns, copy: np.ndarray, units: int) -> float:
     """By the Kolmogorov-Smirnov distance, taken at nine of each column's own quantiles."""
     shares = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
     present = np.sum(~np.isnan(features.values), axis=0)
@@ -95,4 +99,4 @@ def _off_support(features: Columns, copy: np.ndarray) -> float:
         real, fake = np.sort(column), np.sort(copy[:, j])
         cuts = real[(shares * present[j]).astype(int)]
         distance[j] = abs(real.searchsorted(cuts, "right") - fake.searchsorted(cuts, "right")).max()
-    return float(np.mean(distance / present > 0.02 + 2.3 / np.sqrt(present)))
+    return float(np.mean(distance / present > 0.02 + 2.3 / np.sqrt(present.clip(max=units))))

@@ -15,6 +15,7 @@ from raystab.knockoffs.diagnostics import diagnose
 from raystab.knockoffs.samplers import Drawn
 from raystab.table.columns import Columns
 from raystab.table.order import Order
+from raystab.table.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Modelled:
 
     features: Columns
     covariates: Columns
+    rows: Rows
     settings: config.Knockoffs  # with its number of copies settled
     fixed: Hypotheses | None = None  # None: groups are to be found
     supplied: np.ndarray | None = None  # (copies, n, p), the user's own
@@ -32,35 +34,36 @@ class Modelled:
         cls,
         features: Columns,
         covariates: Columns,
+        rows: Rows,
         left_out: Iterable[Hashable],
         settings: config.Knockoffs,
         supplied: np.ndarray | None = None,
     ) -> "Modelled":
         fixed = named.fixed(settings.groups, features, [*left_out, *covariates.names])
-        return cls(features, covariates, settings, fixed, supplied)
+        return cls(features, covariates, rows, settings, fixed, supplied)
 
     @cached_property
     def order(self) -> Order:
-        return Order.of(self.features, self.covariates)
+        return Order.of(self.features, self.covariates, self.rows)
 
     @cached_property
-    def sorted(self) -> tuple[Columns, Columns]:
-        """The features and the covariates."""
-        order, rows = self.order, self.order.rows()
-        return self.features.take(order.features, rows), self.covariates.take(
-            order.covariates, rows
-        )
+    def sorted(self) -> tuple[Columns, Columns, Rows]:
+        """The features, the covariates with the time among them, and the rows."""
+        order, places = self.order, self.order.rows()
+        rows = self.rows.take(places)
+        covariates = rows.with_trend(self.covariates.take(order.covariates, places))
+        return self.features.take(order.features, places), covariates, rows
 
     @cached_property
     def knockoffs(self) -> Knockoffs:
-        features, covariates = self.sorted
+        features, covariates, rows = self.sorted
         fixed = self.fixed and self.fixed.reordered(self.order.features)
         with threads_for(features.values.size):
             if self.supplied is None:
-                return choose(features, covariates, fixed, self.settings)
+                return choose(features, covariates, rows, fixed, self.settings)
             copies = self.supplied[:, self.order.rows()[:, None], self.order.features]
             fixed = fixed or Hypotheses.alone(len(features.names))
-            found = diagnose(features, copies[0], fixed.groups, np.zeros_like(fixed.groups))
+            found = diagnose(features, copies[0], fixed.groups, np.zeros_like(fixed.groups), rows)
         return Knockoffs("supplied", "the user's own", fixed, Drawn(copies), found)
 
     @property

@@ -18,7 +18,11 @@ from raystab.knockoffs.factor import AutoencoderSampler, FactorSampler
 from raystab.knockoffs.gaussian import GaussianSampler
 from raystab.knockoffs.margins import LinearMargins, RankMargins, normal_scores
 from raystab.knockoffs.samplers import GaussianBlocks, HiddenCauses, Restored, Sampler
+from raystab.knockoffs.scales import row_scales
+from raystab.knockoffs.stand_ins import LEAD, Kept, reach, stand_ins
 from raystab.table.columns import Columns, standardised
+
+_SCALED = ", with a scale for each row"
 
 
 @dataclass
@@ -40,9 +44,19 @@ class Modeller:
 
     def fit(self, model: Model, groups: np.ndarray) -> tuple[Sampler, str]:
         """A sampler, and a few words on what was fitted."""
+        sampler, words = self._fit(model, groups)
+        gaps = np.isnan(self.features.values)
+        if reach(gaps).max() <= LEAD:
+            return sampler, words
+        table = self._ranks
+        left = residual(table.z, self.layout.basis(table.z, self.covariates))
+        cells = stand_ins(gaps, left, table.owner, self.layout.blocks, groups)
+        return Kept(sampler, cells, self.features.values[cells]), words
+
+    def _fit(self, model: Model, groups: np.ndarray) -> tuple[Sampler, str]:
         latent: Sampler
         if model == "sequential":
-            return self._matching(groups), "rows matched on their fitted values"
+            return self._matching(groups)
         table = self._ranks if model == "copula" else self._linear
         if model == "scit":
             latent, words = self._scit(table, groups), "permuted residuals"
@@ -69,15 +83,17 @@ class Modeller:
         basis = self.layout.basis(table.z, self.covariates)
         left = residual(table.z, basis)
         n = len(left)
+        scales = row_scales(left) if isinstance(table.margins, RankMargins) else None
+        even = left if scales is None else left / scales[:, None]
         blocks = sorted(members(self.layout.blocks[table.owner]), key=len, reverse=True)
-        estimator = best_estimator(left[:, blocks[0]])
+        estimator = best_estimator(even[:, blocks[0]])
         if len(blocks) > 1:
             # Blocks and factors were fitted to all rows, so held-out rows flatter the sample.
             share = min(estimator.sample_share, n / (n + len(blocks[0])))
             estimator = replace(estimator, sample_share=share)
         samplers = [
             GaussianSampler.solve(
-                estimator(left[:, block]) * n / (n - basis.shape[1]),
+                estimator(even[:, block]) * n / (n - basis.shape[1]),
                 groups[table.owner[block]],
                 self.copies,
                 self.separation,
@@ -88,9 +104,8 @@ class Modeller:
         for block, sampler in zip(blocks, samplers, strict=True):
             mean[:, block] += sampler.mean(left[:, block])
         wide = f", in {len(blocks)} blocks given {self.layout.factors} factors"
-        return GaussianBlocks(
-            mean, basis, blocks, samplers
-        ), f"{estimator}{wide * (len(blocks) > 1)}"
+        words = f"{estimator}{wide * (len(blocks) > 1)}{_SCALED * (scales is not None)}"
+        return GaussianBlocks(mean, basis, blocks, samplers, scales), words
 
     def _hidden_causes(self, table: Completed, model: Model) -> tuple[Sampler, str]:
         left = residual(table.z, self.covariates)
@@ -114,11 +129,17 @@ class Modeller:
         sequence = self._sequence(table.z, table.owner, groups, neighbours, factors=0)
         return sequential.PermutedResiduals(sequence, self.copies)
 
-    def _matching(self, groups: np.ndarray) -> Sampler:
+    def _matching(self, groups: np.ndarray) -> tuple[Sampler, str]:
         z, owner = self.features.encoded()
         neighbours = int(np.clip(len(z) // 15, 3, 60))
         factors = min(neighbours // 2, 15) if len(owner) > 2 * neighbours else 0
-        sequence = self._sequence(
-            standardised(normal_scores(z)), owner, groups, neighbours, factors
+        z = standardised(normal_scores(z))
+        sequence = self._sequence(z, owner, groups, neighbours, factors)
+        measured = np.array(self.features.kinds)[owner] == "continuous"
+        scales = None
+        if measured.mean() > 0.5:
+            scales = row_scales(residual(z[:, measured], sequence.covariates))
+        sampler = sequential.MatchedRows.of(
+            sequence, self.features.values, owner, self.copies, scales
         )
-        return sequential.MatchedRows.of(sequence, self.features.values, owner, self.copies)
+        return sampler, f"rows matched on their fitted values{_SCALED * (scales is not None)}"

@@ -48,12 +48,16 @@ class GaussianBlocks:
     basis: np.ndarray
     blocks: list[np.ndarray]
     samplers: list[GaussianSampler]
+    scales: np.ndarray | None = None  # (n,) of each row's noise
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         n, d = self.mean.shape
         copies = np.empty((self.samplers[0].copies, d, n)).swapaxes(1, 2)  # stored by columns
         for block, sampler in zip(self.blocks, self.samplers, strict=True):
-            copies[:, :, block] = residual(sampler.noise(n, rng), self.basis)
+            noise = sampler.noise(n, rng)
+            if self.scales is not None:
+                noise *= self.scales[:, None]
+            copies[:, :, block] = residual(noise, self.basis)
         copies += self.mean
         return copies
 

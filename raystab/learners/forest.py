@@ -30,16 +30,17 @@ def _grow(task: Task, setting: Setting) -> Iterator[tuple[float, np.ndarray]]:
     y = (
         martingale_residuals(*target.values)[None] if target.kind == "survival" else target.values
     ).T
-    rng = stream(task.seed, "forest", setting.index)
+    rng, units = stream(task.seed, "forest", setting.index), task.units.max() + 1
     votes, voters, decrease = np.zeros(y.shape), np.zeros(n), np.zeros(x.shape[1])
     for grown in range(1, EPOCHS * TREES + 1):
-        counts = np.bincount(rng.integers(n, size=n), minlength=n)
+        counts = np.bincount(rng.integers(units, size=units), minlength=units)[task.units]
         tree = DecisionTreeRegressor(
             max_features=float(setting.params["features"]),
             min_samples_leaf=max(setting.params["leaf"], n // 500),
             random_state=rng.integers(2**31),
         ).fit(x, y, sample_weight=counts)
-        out = np.flatnonzero(counts == 0)
+        if not len(out := np.flatnonzero(counts == 0)):
+            out = np.flatnonzero(task.units == 0)  # a bootstrap of few subjects can hold them all
         votes[out] += tree.predict(x[out]).reshape(len(out), -1)
         voters[out] += 1
         out = out[:SCORED_ROWS]

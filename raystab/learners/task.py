@@ -10,6 +10,7 @@ from scipy.special import log_ndtr
 from raystab.config import Search
 from raystab.learners.settings import Setting
 from raystab.table.target import Target
+from raystab.table.whitening import Whitening
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Task:
     target: Target
     folds: np.ndarray  # (n,) the fold in which each row is held out
     seed: int
+    units: np.ndarray  # (n,) what is resampled whole: the row, its subject, or a stretch of time
+    white: Whitening  # makes the noise of dependent rows independent
 
     @property
     def features(self) -> int:
@@ -33,7 +36,7 @@ class Task:
         return self.folds == 0
 
     def judge(self, errors: np.ndarray) -> float:
-        """The loss of `auto`, from the latent outcome less its prediction on the judged rows.
+        """The loss of `auto`, from the whitened errors of the latent outcome on the judged rows.
 
         It is the squared error, or its like for a censored row: -2 log of the chance to lie above.
         """

@@ -14,8 +14,9 @@ from raystab.hypotheses.named import labels
 from raystab.inference.filter import FilterResult
 from raystab.knockoffs.choice import Knockoffs
 from raystab.knockoffs.modelled import Modelled
-from raystab.results.records import About, AboutKnockoffs, AboutOutcome, Feature
+from raystab.results.records import About, AboutKnockoffs, AboutOutcome, AboutRows, Feature
 from raystab.table.dataset import Dataset
+from raystab.table.rows import Rows
 
 
 def describe_features(data: Dataset, modelled: Modelled, found: FilterResult) -> list[Feature]:
@@ -26,7 +27,7 @@ def describe_features(data: Dataset, modelled: Modelled, found: FilterResult) ->
         labels(modelled.settings.groups, features.names, hypotheses),
     )
     ranking = np.lexsort((-found.statistic[groups], ~selected))
-    effects = describe_effects(data, groups, ranking, selected)
+    effects = describe_effects(data, modelled.rows, groups, ranking, selected)
     return [
         Feature(
             feature=name,
@@ -34,6 +35,7 @@ def describe_features(data: Dataset, modelled: Modelled, found: FilterResult) ->
             kind=features.kinds[j],
             resolved=not unresolved[j],
             direction=effects.directions[j],
+            meaning=effects.meanings[j],
             acts=effects.actions.get(j, ""),
             shape=effects.shapes.get(j),
         )
@@ -41,9 +43,9 @@ def describe_features(data: Dataset, modelled: Modelled, found: FilterResult) ->
     ]
 
 
-def describe_run(data: Dataset, knockoffs: Knockoffs) -> About:
+def describe_run(data: Dataset, modelled: Modelled) -> About:
     outcome = data.outcome
-    return About(
+    about = About(
         rows=int(data.kept_rows.sum()),
         rows_without_outcome=int((~data.kept_rows).sum()),
         outcome=AboutOutcome(
@@ -57,9 +59,18 @@ def describe_run(data: Dataset, knockoffs: Knockoffs) -> About:
         covariates=[str(name) for name in data.covariates.names],
         left_out={str(name): reason for name, reason in data.left_out.items()},
         data_hash=data.digest(),
-        knockoffs=describe_knockoffs(knockoffs),
+        knockoffs=describe_knockoffs(modelled.knockoffs),
         versions=dict(_versions()),
+        notes=data.notes,
     )
+    if not modelled.rows.independent:
+        about["dependence"] = describe_rows(modelled.rows)
+    return about
+
+
+def describe_rows(rows: Rows) -> AboutRows:
+    subjects = int(rows.series.max()) + 1
+    return AboutRows(subjects=subjects, subject=rows.subject_source, time=rows.time_source)
 
 
 def describe_knockoffs(knockoffs: Knockoffs) -> AboutKnockoffs:

@@ -1,12 +1,13 @@
 """The records in a result. They are plain dictionaries, checked against these types when read."""
 
 import math
-from typing import Any
+from typing import Annotated, Any, NotRequired
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from raystab.config import OutcomeKind, Rule
-from raystab.estimates.effects import Shape
+from raystab.estimates.shapes import Shape
 from raystab.learners.settings import Params
 from raystab.table.columns import Kind
 
@@ -17,6 +18,7 @@ class Feature(TypedDict):
     kind: Kind
     resolved: bool
     direction: str
+    meaning: NotRequired[Annotated[str, Field(default="")]]  # format 1 has none
     acts: str
     shape: Shape | None
 
@@ -60,6 +62,14 @@ class AboutKnockoffs(TypedDict):
     median_separation: float
 
 
+class AboutRows(TypedDict):
+    """Where the subjects and the time come from is empty if there are none."""
+
+    subjects: int
+    subject: str
+    time: str
+
+
 class About(TypedDict):
     rows: int
     rows_without_outcome: int
@@ -71,3 +81,5 @@ class About(TypedDict):
     data_hash: str
     knockoffs: AboutKnockoffs
     versions: dict[str, str]
+    dependence: NotRequired[AboutRows]
+    notes: NotRequired[list[str]]  # what was skipped, changed, merged or found in the table

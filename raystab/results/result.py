@@ -80,6 +80,7 @@ class Result:
             agreement=agreement[self.groups],
             **described[["kind", "resolved"]],
             frequency=result.frequency[self.groups],
+            meaning=described["meaning"],
         )
 
     @property

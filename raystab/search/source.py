@@ -9,9 +9,11 @@ from raystab.knockoffs.blinding import Keys
 from raystab.knockoffs.samplers import Sampler
 from raystab.learners.task import Task
 from raystab.search.pool import Fingerprint
-from raystab.table.columns import Columns
+from raystab.table.columns import Columns, standardised
 from raystab.table.rows import Rows
 from raystab.table.target import Target
+from raystab.table.turning import Turning
+from raystab.table.whitening import Whitening
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,8 @@ class Source:
     features: Columns
     real: np.ndarray  # (d, n) float32, the features as `Columns.encoded` gives them
     covariates: np.ndarray  # (c, n) float32
-    target: Target
+    target: Target  # if it has a row per subject, learners see the subjects' means
+    rows: Rows
     sampler: Sampler
     keys: Keys
     folds: int
@@ -35,13 +38,24 @@ class Source:
         x[places[0], np.arange(d)] = self.real
         for place, copy in zip(places[1:], copies, strict=True):
             x[place, np.arange(d)] = self.features.encoded(copy)[0].T
+        rows, given, white = self.rows, self.covariates, Whitening()
+        if len(self.target.strata) < n:
+            x, given = (_subject_means(rows.turning, a) for a in (x, given))
+            rows = Rows(x.shape[2])
+        elif not rows.independent:
+            always = np.vstack([np.ones((1, n), np.float32), given])
+            white = Whitening.fit(rows.turning, self.target.latent, always, x.reshape(-1, n))
         rng = stream(self.training_seed, "folds", draw)
-        folds = Rows(n).folds(self.folds, self.target.strata, rng)
+        folds = rows.folds(self.folds, self.target.strata, rng)
         seed = substream_seed(self.training_seed, "training", draw)
-        return Task(x, owner, self.covariates, self.target, folds, seed)
+        return Task(x, owner, given, self.target, folds, seed, rows.units(self.folds), white)
 
     def fingerprint(self, draw: int, task: Task) -> Fingerprint:
         _, d, n = task.x.shape
         weights = stream(0, "fingerprint").standard_normal(d + n, np.float32)
         slots = task.x @ weights[:n] @ weights[n:] / np.sqrt(d * n)
         return Fingerprint(self.keys.digest(draw), tuple(slots.tolist()))
+
+
+def _subject_means(turning: Turning, x: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(standardised(turning.means(x).round(6).T).T, np.float32)

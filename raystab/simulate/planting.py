@@ -1,10 +1,13 @@
 """Outcomes with known signals, planted on a real table."""
 
 import numpy as np
+from scipy.signal import lfilter
 
 from raystab.simulate.designs import SHAPES, unit_variance
 from raystab.table.columns import Columns
+from raystab.table.rows import Rows
 
+LINGERING = 0.8
 VARIANTS = (
     "linear, same signs",
     "linear, mixed signs",
@@ -14,9 +17,12 @@ VARIANTS = (
 
 
 def plant(
-    features: Columns, variant: str, rng: np.random.Generator
+    features: Columns, rows: Rows, variant: str, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """y, and which features it depends on. Alone, each signal is about six standard errors."""
+    """y, and which features it depends on. Alone, each signal is about six standard errors.
+
+    With subjects, those are of a size between the number of rows and the number of subjects.
+    """
     scores, owner = features.encoded()
     n, p = features.values.shape
     chosen = rng.choice(p, int(np.clip(min(p // 4, n // 12), 1, 20)), replace=False)
@@ -38,5 +44,17 @@ def plant(
         if variant.endswith("mixed signs")
         else np.ones(len(chosen))
     )
-    y = 6 / np.sqrt(n) * z @ signs + rng.standard_normal(n)
+    size = n if rows.subjects is None else np.sqrt(n * (rows.subjects.max() + 1))
+    y = 6 / np.sqrt(size) * z @ signs + noise(rows, rng)
     return y, np.isin(np.arange(p), chosen)
+
+
+def noise(rows: Rows, rng: np.random.Generator) -> np.ndarray:
+    """Of variance 1. It lingers in time, and half of it is the subject's."""
+    own = rng.standard_normal(rows.count)
+    if rows.time is not None:
+        order = rows.sorting(np.arange(rows.count))
+        own[order] = lfilter([np.sqrt(1 - LINGERING**2)], [1, -LINGERING], own)
+    if rows.subjects is None:
+        return own
+    return (own + rng.standard_normal(rows.subjects.max() + 1)[rows.subjects]) / np.sqrt(2)

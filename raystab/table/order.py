@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from raystab.table.columns import Columns, standardised
+from raystab.table.rows import Rows
 
 _PART_CELLS = 2**17
 
@@ -17,9 +18,10 @@ class Order:
     marks: np.ndarray  # (n,) a hash of each row, in [0, 1); equal rows have equal marks
     features: np.ndarray  # the column that comes at each place
     covariates: np.ndarray
+    every: Rows
 
     @classmethod
-    def of(cls, features: Columns, covariates: Columns) -> "Order":
+    def of(cls, features: Columns, covariates: Columns, every: Rows) -> "Order":
         """A row is known by its cells and their columns, and a column by its cells and their rows.
 
         Two rounds tell apart even sparse columns with the same number of ones.
@@ -39,11 +41,12 @@ class Order:
             (_mixed(rows) >> 11) / 2**53,
             tested.argsort(kind="stable"),
             given.argsort(kind="stable"),
+            every,
         )
 
     def rows(self, *ties: np.ndarray) -> np.ndarray:
         """The row that comes at each place. Equal rows are ordered by `ties`."""
-        return np.lexsort((*ties, self.marks))
+        return self.every.sorting(self.marks, *ties)
 
 
 def _cells(columns: Columns) -> np.ndarray:

@@ -1,8 +1,8 @@
 """The outcome: a class per kind, which knows how learners and reports see it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,10 @@ class Outcome(ABC):
     @abstractmethod
     def response(self) -> np.ndarray:
         """(n, 1 or classes), rising with y, with the last class, or with the hazard."""
+
+    def take(self, rows: np.ndarray) -> Self:
+        arrays = {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **{name: v[rows] for name, v in arrays.items()})
 
     def describe(self) -> str:
         return self.kind

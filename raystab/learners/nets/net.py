@@ -49,13 +49,15 @@ def _fit(task: Task, columns: np.ndarray, setting: Setting) -> Iterator[tuple[fl
     batches = _batches(task, inputs, rows[-EPOCHS * EPOCH_STEPS :])
     judged = _batches(task, inputs, np.flatnonzero(task.judged)[None])
     handicap = 1 + HANDICAP / math.sqrt(task.judged.sum())
+    errors = np.zeros(task.target.latent.shape, np.float32)
     for rates in np.split(np.linspace(RATE, 0, EPOCHS * EPOCH_STEPS, endpoint=False), EPOCHS):
         steps(net, batches, done, rates, np.full(len(rates), hidden), line)
         done += len(rates)
         squares, importances = net.squared_gradients(batches.x[0]), np.zeros(slots * d)
         # On the scale of a chance: one half for a slope of about four standard errors.
         importances[inputs] = squares / (squares + 16 / n)
-        loss = task.judge(judged.y[0] - forward(net, judged.x[0])[0])
+        errors[:, task.judged] = judged.y[0] - forward(net, judged.x[0])[0]
+        loss = task.judge(task.white(errors)[:, task.judged])
         yield handicap * loss, importances.reshape(slots, d)
 
 

@@ -1,5 +1,7 @@
 """The terms from which the sparse model builds an effect: curves of a column, and products."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import linalg
 from scipy.special import ndtri
@@ -7,6 +9,7 @@ from scipy.special import ndtri
 from raystab.base.streams import stream
 from raystab.learners.task import Task
 from raystab.learners.vectors import add, dot, kernel
+from raystab.table.whitening import Whitening
 
 LINES, CURVES = 2, 4
 
@@ -36,8 +39,24 @@ def _scatter_scores(keys: np.ndarray, table: np.ndarray) -> np.ndarray:
     return scores
 
 
-def given_rows(task: Task) -> np.ndarray:
-    """Orthonormal rows that are always in the model: 1, the covariates and dominant factors.
+@dataclass(frozen=True)
+class Given:
+    """What every term is adjusted for."""
+
+    rows: np.ndarray  # orthonormal, and whitened
+    white: Whitening
+
+    def orthogonalise(self, terms: np.ndarray) -> None:
+        """Whiten, take out the given rows, then make each block's terms orthogonal."""
+        flat, rows = terms.reshape(-1, terms.shape[-1]), self.rows
+        self.white.keep_size(flat)
+        constant = len(rows) == 1 and self.white.turning is None
+        flat -= flat.mean(axis=1, keepdims=True) if constant else (flat @ rows.T) @ rows
+        _gram_schmidt(terms.reshape(-1, *terms.shape[2:]))
+
+
+def given_rows(task: Task) -> Given:
+    """What is always in the model: 1, the covariates and dominant factors.
 
     A factor that loads on hundreds of columns ties their weights together, and a sampler that
     moves one weight at a time then crawls. It is the same in all slots, so little is lost.
@@ -52,10 +71,13 @@ def given_rows(task: Task) -> np.ndarray:
         span = linalg.orth(sketch.T).T
         turn, strength, _ = np.linalg.svd(span @ shared.T, full_matrices=False)
         rows.append((turn.T @ span)[strength**2 / n > max(20, 0.05 * d, 4 * d / n)])
-    return np.ascontiguousarray(linalg.orth(np.vstack(rows).T, 1e-5).T, np.float32)
+    span = np.vstack(rows)
+    task.white.keep_size(span)
+    span = span[np.linalg.norm(span, axis=1) > 1e-3]  # matching leaves nothing of a constant
+    return Given(np.ascontiguousarray(linalg.orth(span.T, 1e-5).T, np.float32), task.white)
 
 
-def main_terms(x: np.ndarray, given: np.ndarray) -> np.ndarray:
+def main_terms(x: np.ndarray, given: Given) -> np.ndarray:
     """(d, K, terms, n): each column, its normal score, ever wigglier curves, and room for a step.
 
     The normal score lets a skewed column act like its logarithm. Elsewhere it adds nothing.
@@ -70,27 +92,20 @@ def main_terms(x: np.ndarray, given: np.ndarray) -> np.ndarray:
         block[:, :, 0], block[:, :, 1] = columns, z
         for b, (wave, frequency) in enumerate(_WAVES, LINES):
             wave(np.float32(frequency) * z, out=block[:, :, b])
-        orthogonalise(block, given)
+        given.orthogonalise(block)
     return terms
 
 
 _WAVES = ((np.cos, 0.8), (np.sin, 1.7), (np.cos, 2.2), (np.sin, 3.4))
 
 
-def product_terms(x: np.ndarray, pairs: np.ndarray, given: np.ndarray) -> np.ndarray:
+def product_terms(x: np.ndarray, pairs: np.ndarray, given: Given) -> np.ndarray:
     """(pairs, K * K, 1, n): the product of each slot of one column with each slot of the other."""
     left, right = (x[:, side].swapaxes(0, 1).clip(-4, 4) for side in pairs.T)
     terms = (left[:, :, None] * right[:, None]).reshape(len(pairs), len(x) ** 2, 1, x.shape[-1])
     terms = np.ascontiguousarray(terms)
-    orthogonalise(terms, given)
+    given.orthogonalise(terms)
     return terms
-
-
-def orthogonalise(terms: np.ndarray, given: np.ndarray) -> None:
-    """Take out the orthonormal rows of `given`, then make each block's terms orthogonal."""
-    flat = terms.reshape(-1, terms.shape[-1])
-    flat -= (flat @ given.T) @ given if len(given) > 1 else flat.mean(axis=1, keepdims=True)
-    _gram_schmidt(terms.reshape(-1, *terms.shape[2:]))
 
 
 @kernel

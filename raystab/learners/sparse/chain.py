@@ -3,7 +3,8 @@
     response = given + sum_j f_j(x_j) + sum_jk w_jk x_j x_k + noise
 
 Each f_j is nothing, a line, a curve or a step, in one of column j's slots. `priors.py` has their
-sizes. Shapes: d columns, K slots, C outputs, n rows.
+sizes. Where rows are dependent the noise has a subject effect or lingers in time, and both sides
+are whitened. Shapes: d columns, K slots, C outputs, n rows.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raystab.learners.sparse import priors
-from raystab.learners.sparse.basis import orthogonalise, product_terms
+from raystab.learners.sparse.basis import Given, product_terms
 from raystab.learners.sparse.effects import Effects, sweep
 from raystab.learners.sparse.latent import Latent, LeaveOneOut
 from raystab.learners.sparse.pairs import promising_pairs
@@ -29,6 +30,7 @@ def gibbs(
     products: Effects,
     given: np.ndarray,
     residual: np.ndarray,
+    cells: float,
     noise: float,
     first: int,
     end: int,
@@ -36,7 +38,10 @@ def gibbs(
     product_total: np.ndarray,
     rng: np.random.Generator,
 ) -> float:
-    """Sweeps that draw each part of the model given the others. Gives the noise variance."""
+    """Sweeps that draw each part of the model given the others. Gives the noise variance.
+
+    `cells` is the number of independent values in the residual.
+    """
     for number in range(first, end):
         for c in range(len(residual)):
             for g in range(len(given)):  # orthonormal, with a flat prior
@@ -48,7 +53,7 @@ def gibbs(
                 for s in range(total.shape[1]):
                     total[u, s] += effects.chance[u, s]
         squares = priors.NOISE_SQUARES + dot(residual.ravel(), residual.ravel())
-        noise = float(squares) / (2 * rng.standard_gamma((priors.NOISE_ROWS + residual.size) / 2))
+        noise = float(squares) / (2 * rng.standard_gamma((priors.NOISE_ROWS + cells) / 2))
     return noise
 
 
@@ -64,7 +69,7 @@ class Chain:
         task: Task,
         latent: Latent,
         terms: np.ndarray,
-        given: np.ndarray,
+        given: Given,
         rng: np.random.Generator,
         prior: priors.Prior = priors.MAINS,
     ) -> None:
@@ -87,8 +92,9 @@ class Chain:
             self.noise = gibbs(
                 self.mains,
                 self.products,
-                self.given,
+                self.given.rows,
                 self.residual,
+                self.residual.size * self.given.white.share,
                 self.noise,
                 *numbers,
                 main,
@@ -123,7 +129,7 @@ class Chain:
         units = np.argsort(-mains.heat[0], kind="stable")[:STEPS]
         x = self.task.x[:, units].swapaxes(0, 1)
         steps, prices = best_steps(x, self.residual + mains.fitted(units), self.noise)
-        orthogonalise(steps[:, :, None], self.given)
+        self.given.orthogonalise(steps[:, :, None])
         mains.offer_steps(units, steps, prices, self.residual)
 
     def align(self, sweeps: int) -> None:

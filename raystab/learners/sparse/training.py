@@ -46,7 +46,7 @@ def train(task: Task, settings: Sequence[Setting], search: Search, device: str) 
     given = given_rows(task)
 
     def start(setting: Setting) -> Chain:
-        latent = Latent(task.target.latent, task.target.censored)
+        latent = Latent(task.white(task.target.latent), task.target.censored)
         return Chain(
             task,
             latent,

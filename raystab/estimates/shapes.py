@@ -1,0 +1,74 @@
+"""How the adjusted outcome changes along a feature."""
+
+import numpy as np
+from scipy import linalg
+from scipy.special import chdtri
+from typing_extensions import TypedDict
+
+from raystab.table.whitening import Whitening
+
+_BINS = 8
+
+
+class Shape(TypedDict):
+    """The adjusted outcome, in bins of a feature. `means` has a row per class."""
+
+    positions: list[float] | list[str]
+    means: list[list[float]]
+    errors: list[list[float]]
+
+
+def shape(
+    values: np.ndarray, levels: list[object], partial: np.ndarray, units: np.ndarray
+) -> Shape:
+    """Standard errors go by `units`, the rows' subjects."""
+    present = ~np.isnan(values)
+    values, partial, units = values[present], partial[present], units[present]
+    distinct = np.unique(values)
+    edges = (
+        distinct
+        if levels or len(distinct) <= _BINS
+        else np.quantile(values, np.arange(_BINS) / _BINS)
+    )
+    bins = np.unique(np.searchsorted(edges, values, side="right"), return_inverse=True)[1]
+    # A bin of a few subjects would show their own values.
+    inside = [bins == b for b in range(bins.max(initial=-1) + 1)]
+    inside = [rows for rows in inside if np.count_nonzero(np.bincount(units[rows])) >= 5]
+    centres = [float(f"{values[rows].mean():.4g}") for rows in inside]
+    means = np.array([partial[rows].mean(axis=0) for rows in inside])
+    errors = np.array([_error(partial[rows], units[rows]) for rows in inside])
+    positions = [str(levels[round(c)]) for c in centres] if levels else centres
+    return Shape(
+        positions=positions, means=means.T.round(4).tolist(), errors=errors.T.round(4).tolist()
+    )
+
+
+def _error(values: np.ndarray, units: np.ndarray) -> list[float]:
+    centred = (values - values.mean(axis=0)) / len(values)
+    return [float(np.linalg.norm(np.bincount(units, column))) for column in centred.T]
+
+
+def action(
+    column: np.ndarray, partners: np.ndarray, partial: np.ndarray, white: Whitening
+) -> tuple[list[str], bool]:
+    """The ways in which a feature acts, and whether a straight line shows a trend."""
+
+    def whitened(columns: np.ndarray) -> np.ndarray:
+        return white((columns - columns.mean(axis=0)).T).T
+
+    n, partial = len(column), whitened(partial)
+    partial *= np.sqrt(white.share) / partial.std(axis=0).clip(1e-9)
+    line = linalg.orth(whitened(column[:, None]))
+    left = partial - line @ (line.T @ partial)
+    waves = whitened(np.column_stack([column**2, np.sin(1.7 * column), np.cos(2.2 * column)]))
+    curves, strength, _ = np.linalg.svd(waves - line @ (line.T @ waves), full_matrices=False)
+    curves = curves[:, strength > 1e-3 * np.sqrt(n)]
+    trend, bend = np.sum((line.T @ partial) ** 2), np.sum((curves.T @ left) ** 2)
+    curved = curves.size > 0 and bend > chdtri(curves.shape[1] * left.shape[1], 0.001)
+    left = left - curves @ (curves.T @ left)
+    products = whitened(column[:, None] * partners)
+    z_squared = white.share * (products.T @ left) ** 2 / ((products**2).T @ left**2).clip(1e-9)
+    paired = z_squared.size > 0 and z_squared.max() > chdtri(1, 0.002 / z_squared.size)
+    straight = trend > max(4, bend / 2)
+    main = ["non-linear"] if curved else ["linear"] if straight or not paired else []
+    return main + ["with other features"] * bool(paired), straight

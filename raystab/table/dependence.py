@@ -1,0 +1,236 @@
+"""Tests of whether rows depend on each other: by a label, in time, or as the file has them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from raystab.base.regression import forward_fit
+from raystab.base.streams import stream
+from raystab.table.columns import Columns, standardised
+from raystab.table.outcomes import Outcome
+from raystab.table.rows import Rows
+
+COLUMNS, ROWS = 200, 5000  # that a test looks at
+ALL_COLUMNS_Z, ONE_COLUMN_Z = 4.0, 5.0
+MATERIAL_LIKENESS = 0.25
+HARM = 0.2  # the rise in the variance of a null's score at which unexplained dependence matters
+_LAGS = 20
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """Between rows that are neighbours in some sense."""
+
+    columns: float  # their mean correlation
+    outcome: float  # the same, in what the columns leave of the outcome
+    harm: float  # the share by which the two together raise the variance of a null's score
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Some columns of a table, and what is known to explain them. Sorting by y must not count."""
+
+    features: Columns
+    covariates: Columns
+    outcome: Outcome | None
+
+    @cached_property
+    def sample(self) -> Columns:
+        p = len(self.features.names)
+        return self.features.take(np.linspace(0, p - 1, min(p, COLUMNS)).round().astype(int))
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """(n, columns) normal scores. A category is its commonest level."""
+        values = self.sample.values.copy()
+        for j in np.flatnonzero(np.array(self.sample.kinds) == "categorical"):
+            values[:, j] = values[:, j] == pd.Series(values[:, j]).mode()[0]
+        ranks = rankdata(values, axis=0, nan_policy="omit")
+        return standardised(ndtri(ranks / (1 + np.sum(~np.isnan(values), axis=0))))
+
+    @cached_property
+    def _known(self) -> np.ndarray:
+        terms = [np.ones((len(self.scores), 1)), self.covariates.encoded()[0]]
+        if self.outcome is not None:
+            terms += [self.outcome.response(), _curves(self.outcome.values)]
+        return np.hstack(terms)
+
+    @cached_property
+    def _left(self) -> np.ndarray:
+        return _residual(self.scores, self._known)
+
+    def _but(self, name: object) -> np.ndarray:
+        return self._left[:, [other != name for other in self.sample.names]]
+
+    def alike_within(self, groups: np.ndarray, name: object) -> bool:
+        """Whether a row resembles the earlier ones of its group."""
+        rows = _arranged(Rows(len(groups), groups))
+        z, place = self._but(name)[rows], _places(groups[rows])
+        return _significant(z * _sums(z, place) / np.sqrt(place.clip(1))[:, None])
+
+    def alike_in_time(self, rows: Rows, name: object) -> bool:
+        """Whether a row resembles the latest ones of its subject more than the others before it."""
+        order = _arranged(rows)
+        z, place = self._but(name)[order], _places(rows.series[order])
+        usual = _sums(z, place) / place.clip(1)[:, None]
+        for window in {1, 1 + place.max() // 10}:
+            latest = _sums(z, place.clip(max=window)) / window
+            if _significant(((z - usual) * (latest - usual))[place > window]):
+                return True
+        return False
+
+    def alike_by_value(self, codes: np.ndarray, name: object) -> bool:
+        """Whether rows with one value are far more alike than rows with neighbouring values.
+
+        That tells a code for the subject from a measurement that goes with the other columns.
+        """
+        order = np.lexsort((stream(0, "dependence").random(len(codes)), codes))[:ROWS]
+        z = _unit_rows(self._but(name)[order])
+        cosines, same = np.sum(z[1:] * z[:-1], axis=1), np.diff(codes[order]) == 0
+        if min(same.sum(), (~same).sum()) < 10:
+            return False
+        lead = cosines[same].mean() - cosines[~same].mean()
+        error = np.sqrt(sum(cosines[side].var() / side.sum() for side in (same, ~same)))
+        return bool(lead > max(MATERIAL_LIKENESS, ONE_COLUMN_Z * error))
+
+    def in_file_order(self, subjects: np.ndarray | None = None) -> Likeness | None:
+        """Of adjacent rows, beyond what their subjects and the keys of a sorting explain."""
+        n = len(self.scores)
+        order = (np.arange(n) if subjects is None else subjects.argsort(kind="stable"))[: 4 * ROWS]
+        who = np.zeros(len(order), int) if subjects is None else subjects[order]
+
+        def lags(z: np.ndarray) -> tuple[np.ndarray, float]:
+            return _autocorrelations(z[order], who, min(_LAGS, n // 10))
+
+        if lags(self._left)[1] < ALL_COLUMNS_Z:
+            return None
+        keys = _sort_keys(self.features)
+        columns, z = lags(_own_parts(_residual(self._left, np.hstack([self._known, keys]))))
+        errors = columns if self.outcome is None else lags(self.errors(keys))[0]
+        if z < ALL_COLUMNS_Z:
+            return None
+        return Likeness(columns[0], errors[0], 2 * float(columns.clip(0) @ errors))
+
+    def in_any_order(self) -> Likeness | None:
+        """Of rows whose measurements agree far more often than they oppose each other."""
+        measured = np.array(self.sample.kinds) == "continuous"
+        rows = Rows(len(self.scores)).sample(2000)
+        if measured.mean() < 0.8 or min(measured.sum(), len(rows) // 4) < 20:
+            return None
+        z = _unit_rows(_own_parts(self._left[rows][:, measured])).astype(np.float32)
+        cosines = np.triu(z @ z.T, 1)
+        chance = len(rows) // 10
+        cut = -np.partition(cosines.min(axis=1), chance)[chance]
+        first, second = np.nonzero(cosines > cut)
+        if len(first) < 4 * chance:
+            return None
+        alike = float(cosines[first, second].mean())
+        errors = alike if self.outcome is None else self.shared_error(rows[first], rows[second])
+        return Likeness(alike, errors, 2 * alike * errors * len(first) / len(rows))
+
+    def on(self, rows: np.ndarray) -> "Witness":
+        features, covariates = (
+            replace(c, values=c.values[rows]) for c in (self.features, self.covariates)
+        )
+        return Witness(features, covariates, self.outcome and self.outcome.take(rows))
+
+    def shared_error(self, first: np.ndarray, second: np.ndarray) -> float:
+        """The correlation of the outcome's residual over pairs of rows; 0 if it may be chance."""
+        errors = self.errors(np.empty((len(self.scores), 0)))
+        products = np.mean(errors[first] * errors[second], axis=1)
+        return float(products.mean()) * (products.sum() > 3 * np.linalg.norm(products))
+
+    def errors(self, terms: np.ndarray) -> np.ndarray:
+        """(n, C) what a sparse linear fit, with these terms, leaves of the outcome."""
+        assert self.outcome is not None
+        x, y = self.features.encoded()[0].T.clip(-5, 5), self.outcome.response().T
+        given = np.vstack([np.ones(y.shape[1]), self.covariates.encoded()[0].T, terms.T])
+        chosen, slopes = forward_fit(x, y, given)
+        return standardised((y - slopes @ np.vstack([given, x[chosen]])).T)
+
+
+def _curves(values: np.ndarray) -> np.ndarray:
+    """(n, terms) that span smooth functions of a column, and any function of a few values."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    if len(distinct) <= min(12, len(values) // 10):
+        return np.eye(len(distinct))[codes]
+    z = ndtri(rankdata(codes) / (len(codes) + 1))
+    return standardised(z[:, None] ** np.arange(1, 2 + min(4, len(z) // 30)))
+
+
+def _residual(z: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    basis = linalg.orth(terms, 1e-6)
+    return standardised((z - basis @ (basis.T @ z)).round(6))
+
+
+def _own_parts(z: np.ndarray) -> np.ndarray:
+    """Whitened, since a null differs from its copy only in what the other columns leave."""
+    z = z[:, : max(5, len(z) // 4)]
+    values, vectors = np.linalg.eigh(z.T @ z / len(z))
+    return standardised(z @ (vectors / np.sqrt(values + 0.05)) @ vectors.T)
+
+
+def _unit_rows(z: np.ndarray) -> np.ndarray:
+    return z / np.linalg.norm(z, axis=1, keepdims=True).clip(1e-9)
+
+
+def _sort_keys(features: Columns) -> np.ndarray:
+    """The curves of the first few columns that the file is sorted by, or in which it has blocks."""
+    steps = np.diff(features.values, axis=0)
+    rises, falls = np.sum(steps > 0, axis=0), np.sum(steps < 0, axis=0)
+    found = [
+        _curves(features.values[:, j])
+        for j in np.flatnonzero(np.minimum(rises, falls) <= 5)
+        if min(rises[j], falls[j]) < rises[j] / 10 + falls[j] / 10
+        or rises[j] + falls[j] < len(np.unique(features.values[:, j]))
+    ]
+    return np.hstack([np.empty((len(features.values), 0)), *found[:3]])
+
+
+def _arranged(rows: Rows) -> np.ndarray:
+    """A sample of whole subjects or stretches, in order."""
+    sample = rows.sample(ROWS)
+    return sample[rows.take(sample).sorting(stream(0, "dependence").random(len(sample)))]
+
+
+def _places(groups: np.ndarray) -> np.ndarray:
+    """How many rows of its group come before each row. A group's rows lie together."""
+    at = np.arange(len(groups))
+    return at - np.maximum.accumulate(at * (np.diff(groups, prepend=-1) != 0))
+
+
+def _sums(z: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """Of the `count` rows before each row."""
+    totals = z.cumsum(axis=0) - z
+    return totals - totals[np.arange(len(z)) - count]
+
+
+def _significant(products: np.ndarray) -> bool:
+    """For independent rows, each row of (n, columns) has mean 0 given those before it."""
+
+    def z(terms: np.ndarray) -> np.ndarray:
+        return terms.sum(axis=0) / np.sqrt(np.sum(terms**2, axis=0) + 1e-12)
+
+    one = z(products).max(initial=0)
+    return bool(z(products.sum(axis=1)) > ALL_COLUMNS_Z or one > ONE_COLUMN_Z)
+
+
+def _autocorrelations(z: np.ndarray, who: np.ndarray, lags: int) -> tuple[np.ndarray, float]:
+    """Within subjects, as a mean over the columns, and the z-score of the first."""
+    means = pd.DataFrame(z).groupby(who).transform("mean").to_numpy()
+    z, sizes = z - means, np.bincount(who)[who]
+    squares = np.sum(z * z, axis=1)
+    # Centring alone makes a subject's rows oppose each other.
+    opposed = np.bincount(who, squares)[who] / (sizes * (sizes - 1)).clip(1)
+    products = [
+        (np.sum(z[k:] * z[:-k], axis=1) + opposed[k:]) * (who[k:] == who[:-k])
+        for k in range(1, lags + 1)
+    ]
+    total = squares.sum() + 1e-9
+    first = products[0].sum() / (np.linalg.norm(products[0]) + 1e-9)
+    return np.array([p.sum() / total for p in products]), float(first)

@@ -1,0 +1,90 @@
+"""Rows that repeat each other, exactly or nearly.
+
+Among independent rows, the distances to the nearest ones grow smoothly. A repeat lies before a
+jump. That holds in a sparse table too, where rows that match by chance have others a cell away.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from raystab.table.dependence import Witness
+from raystab.table.rows import Rows
+
+MATERIAL = 0.05  # the mean number of repeats that a row must have
+NEIGHBOURS, JUMP, SURPRISE = 30, 2.0, 12.0
+_PROBES, _PART_CELLS, _MOST_ROWS = 200, 2**24, 50_000
+
+
+def repeats(witness: Witness) -> np.ndarray | None:
+    """A code that each row shares with its repeats, or None if there are too few to matter."""
+    z = witness.scores.astype(np.float32)
+    n, measured = len(z), sum(kind == "continuous" for kind in witness.sample.kinds)
+    equal = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(z), index=False))[0]
+    first = np.unique(equal, return_index=True)[1]
+    if len(first) < 8:
+        return None
+    space = _Space(z[first])
+    probes = Rows(len(first)).sample(_PROBES)
+    sizes = np.bincount(equal)
+    copied = np.flatnonzero(sizes > 1)
+    if not len(copied) and len(space.links(probes)) < MATERIAL * len(probes) / 2:
+        return None
+    near = space.links(np.arange(len(first))) if len(first) <= _MOST_ROWS else np.empty((0, 2), int)
+    graph = sparse.coo_array((np.ones(len(near)), near.T), shape=(len(first),) * 2)
+    # Equal rows are repeats if the distance to the nearest other row is a jump.
+    alone = np.zeros(len(first), dtype=bool)
+    alone[copied] = space.isolated(copied)
+    alone[near.ravel()] = True
+    labels = connected_components(graph, directed=False)[1][equal]
+    codes = pd.factorize(np.where(alone[equal], labels, n + np.arange(n)))[0]
+    if np.mean(np.bincount(codes)[codes] - 1) < MATERIAL:
+        return None
+    if measured >= 3:
+        return codes
+    # Haplotypes and the like match by chance, far from all others. Only repeats share their errors.
+    order = codes.argsort(kind="stable")
+    same = np.diff(codes[order]) == 0
+    shared = witness.outcome and witness.shared_error(order[1:][same], order[:-1][same]) > 0.3
+    return codes if shared else None
+
+
+class _Space:
+    """Distinct rows. No distance counts as less than the usual step between a column's values."""
+
+    def __init__(self, z: np.ndarray) -> None:
+        self.z, self.norms = z, np.sum(z * z, axis=1)
+        steps = np.diff(np.sort(z[: 5 * _PROBES], axis=0), axis=0)
+        self.floor = float(np.median(steps.sum(axis=0) / np.sum(steps > 0, axis=0).clip(1))) ** 2
+        self.count = min(NEIGHBOURS, len(z) // 2)
+        far = np.log(self._nearest(Rows(len(z)).sample(_PROBES))[0][:, self.count // 2 :])
+        ranks = np.arange(self.count // 2 + 1, self.count)
+        self.dimension = 1 / max(float(np.mean(np.diff(far) * ranks)), 1e-3)  # Levina and Bickel's
+
+    def _nearest(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Distances, ascending, and the rows at them."""
+        distances, others = [], []
+        for part in np.array_split(rows, 1 + len(rows) * len(self.z) // _PART_CELLS):
+            squares = self.norms - 2 * self.z[part] @ self.z.T + self.norms[part, None]
+            squares[np.arange(len(part)), part] = np.inf
+            near = np.argpartition(squares, self.count - 1)[:, : self.count]
+            near = np.take_along_axis(near, np.take_along_axis(squares, near, 1).argsort(), 1)
+            distances.append(np.sqrt(np.take_along_axis(squares, near, 1).clip(0) + self.floor))
+            others.append(near)
+        return np.vstack(distances), np.vstack(others)
+
+    def _jumps(self, inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
+        """By chance, dimension x log(outer / inner) is at most exponential."""
+        return np.log(outer / inner) > max(np.log(JUMP), SURPRISE / self.dimension)
+
+    def links(self, rows: np.ndarray) -> np.ndarray:
+        """(links, 2): each of `rows` with those before its first jump."""
+        distances, others = self._nearest(rows)
+        jumps = self._jumps(distances[:, :-1], distances[:, 1:])
+        before = np.where(jumps.any(axis=1), jumps.argmax(axis=1) + 1, 0)
+        at, rank = np.nonzero(np.arange(self.count) < before[:, None])
+        return np.column_stack([rows[at], others[at, rank]])
+
+    def isolated(self, rows: np.ndarray) -> np.ndarray:
+        return self._jumps(np.sqrt(np.array(self.floor)), self._nearest(rows)[0][:, 0])
