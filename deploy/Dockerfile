@@ -13,7 +13,7 @@ RUN pip install --no-cache-dir -c constraints.txt --index-url https://download.p
 COPY pyproject.toml README.md ./
 COPY raystab raystab
 COPY jobs jobs
-RUN pip install --no-cache-dir -c constraints.txt . psycopg2-binary && rm -r raystab build
+RUN pip install --no-cache-dir -c constraints.txt ".[formats]" psycopg2-binary && rm -r raystab build
 
 # Without ray_bootstrap_config.yaml, Ray asks cloud metadata services where it runs.
 RUN useradd --create-home --uid 1000 raystab \

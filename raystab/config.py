@@ -22,13 +22,19 @@ OutcomeKind: TypeAlias = Literal["continuous", "binary", "ordered", "multiclass"
 Rule: TypeAlias = Literal["best", "average", "top_m", "leverage"]
 
 
-def _listed(value: object) -> object:
+def _listed(value: object) -> list | tuple:
     return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_values(value: object) -> object:
+    """YAML reads yes and no as booleans."""
+    return [int(v) if isinstance(v, bool) else v for v in _listed(value)]
 
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
+Values = Annotated[list[str], BeforeValidator(_as_values)]
 Groups: TypeAlias = Literal["auto", "none"] | dict[str, Names]
 
 
@@ -60,13 +66,14 @@ class Data(Section):
     path: str | None = None
     target: str | None = None
     event: str | None = None
+    event_value: Values = []
     covariates: Names = []
     subject: str = "auto"  # a column, or "none"
     time: str = "auto"
     ignore: Names = []
     categorical: Names = []
     keep: Names = []
-    missing: dict[str, Names] | Names = []  # values that are gaps: by column, or in every one
+    missing: dict[str, Values] | Values = []  # gaps: by column, or in every one
     outcome: OutcomeKind | Auto = "auto"
     outcome_path: str | None = None
     id: str | None = None

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from raystab.api import select
 from raystab.config import ConfigSource
+from raystab.table.frames import comes_from, unique_names
 
 
 class KnockoffSelector(SelectorMixin, BaseEstimator):
@@ -36,14 +37,18 @@ class KnockoffSelector(SelectorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X, pd.DataFrame) or comes_from(X, "polars"):
             validate_data(self, X, y, skip_check_array=True)
             names = list(X.columns)
+        elif comes_from(X, "anndata"):
+            names = unique_names(X.var_names)[0]
+            validate_data(self, pd.DataFrame(columns=names), y, skip_check_array=True)
         else:
             X, y = validate_data(
                 self,
                 X,
                 y,
+                accept_sparse=("csr", "csc"),
                 ensure_all_finite="allow-nan",
                 multi_output=True,
                 ensure_min_samples=2,
@@ -57,6 +62,17 @@ class KnockoffSelector(SelectorMixin, BaseEstimator):
         self.support_ = np.array([str(name) in kept for name in names])
         return self
 
+    def transform(self, X: Any) -> Any:
+        """A polars frame or an AnnData keeps its type."""
+        if comes_from(X, "anndata"):
+            names = unique_names(X.var_names)[0]
+            validate_data(self, pd.DataFrame(columns=names), skip_check_array=True, reset=False)
+            return X[:, self.get_support()].copy()
+        if comes_from(X, "polars"):
+            validate_data(self, X, skip_check_array=True, reset=False)
+            return X[:, self.get_support(indices=True).tolist()]
+        return super().transform(X)
+
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
         return self.support_
@@ -65,4 +81,5 @@ class KnockoffSelector(SelectorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags

@@ -1,5 +1,9 @@
+import anndata
+import pandas as pd
+import polars as pl
 import pytest
 from helpers import LASSO, table
+from scipy import sparse
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -28,3 +32,13 @@ def test_the_configurations_fdr_and_seed_hold_unless_given():
     used = raystab.KnockoffSelector(config=config).fit(*table()).selection_.config
     assert (used.fdr, used.seed) == (0.01, 3)
     assert raystab.KnockoffSelector(0.2, config=config).fit(*table()).selection_.fdr == 0.2
+
+
+def test_polars_anndata_and_sparse_matrices_keep_their_type():
+    x, y = table()
+    selector = raystab.KnockoffSelector(config=LASSO)
+    assert selector.fit_transform(pl.from_pandas(x), y).columns == list("abc")
+    held = anndata.AnnData(x.to_numpy(), y.to_frame().rename(str), pd.DataFrame(index=list(x)))
+    assert list(selector.fit_transform(held, "y").var_names) == list("abc")
+    kept = selector.fit_transform(sparse.csr_array(x), y)
+    assert (kept.toarray() == x.to_numpy()[:, :3]).all()

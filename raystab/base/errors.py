@@ -23,7 +23,7 @@ class RunError(_Message, RuntimeError):
 
 def suggest(name: str, known: Iterable[object]) -> str:
     """A sentence that offers the known name nearest to a misspelt one."""
-    names = {str(k).casefold(): str(k) for k in known}
+    names = {str(k)[:80].casefold(): str(k)[:80] for k in known}
     if near := get_close_matches(name.casefold(), names, n=1, cutoff=0.5):
         return f"Did you mean {names[near[0]]!r}?"
     listed = ", ".join(repr(n) for n in list(names.values())[:12])

@@ -32,10 +32,22 @@ app = typer.Typer(
     """,
 )
 
-Table = Annotated[str | None, Argument(help="CSV, TSV, Excel or Parquet; a path or a bucket URI.")]
-Target = Annotated[str | None, Option(metavar="COL", help="The outcome, or the time for survival.")]
+Table = Annotated[
+    str | None,
+    Argument(
+        help="Text, Excel, Parquet, .h5ad, PLINK, SPSS, Stata or SAS; a path or a bucket URI."
+    ),
+]
+Target = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="The outcome, or the time for survival; may be repeated."),
+]
 Event = Annotated[
     str | None, Option(metavar="COL", help="For survival: 1 for an event, 0 if censored.")
+]
+EventValue = Annotated[
+    list[str] | None,
+    Option(metavar="V", help="The value of --event that is an event; the others are censored."),
 ]
 Covariates = Annotated[
     list[str] | None, Option(metavar="A,B", help="Always in the model, never tested.")
@@ -49,10 +61,11 @@ Time = Annotated[
 ]
 Ignore = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")]
 OutcomeFile = Annotated[
-    str | None, Option(metavar="FILE", help="A second table that holds the outcome.")
+    str | None, Option(metavar="FILE", help="A sample sheet, with the outcome or covariates.")
 ]
 Id = Annotated[
-    str | None, Option("--id", metavar="COL", help="The column that joins the two tables.")
+    str | None,
+    Option("--id", metavar="COL", help="The identifiers that join them, in either file."),
 ]
 Fdr = Annotated[
     float | None, Option(metavar="Q", help="The target false discovery rate. [default: 0.1]")
@@ -82,8 +95,8 @@ def _refuse_extra(context: typer.Context) -> None:
         raise InputError(f"Unexpected argument: {redact(context.args[0])}")
 
 
-def _configured(context: typer.Context) -> "Config":
-    """The file, then --set, then the named options."""
+def _configured(context: typer.Context) -> list["Config"]:
+    """The file, then --set, then the named options. Each target leaves out the others."""
     import csv
 
     from raystab.config import load_config, parse_assignments
@@ -102,7 +115,8 @@ def _configured(context: typer.Context) -> "Config":
         given[name] = [
             c.strip() for row in csv.reader(given.get(name) or []) for c in row if c.strip()
         ] or None
-    roles = ("target", "event", "covariates", "subject", "time", "ignore", "id")
+    given["event_value"] = list(given.get("event_value") or []) or None
+    roles = ("event", "event_value", "covariates", "subject", "time", "ignore", "id")
     keys = {name: f"data.{name}" for name in roles}
     keys |= {
         "table": "data.path",
@@ -113,7 +127,17 @@ def _configured(context: typer.Context) -> "Config":
     changes |= {key: given[name] for name, key in keys.items() if given.get(name) is not None}
     if given.get("exact"):
         changes["knockoffs.combine"] = "evalues"
-    return load_config(given["config"]).updated(changes)
+    config, targets = load_config(given["config"]), list(dict.fromkeys(given["target"] or []))
+    config = config.updated(changes)
+    if len(targets) > 1 and config.data.event:
+        raise InputError("--event goes with one --target. Make a run for each survival outcome.")
+    ignored = config.data.ignore
+    return [
+        config.updated(
+            {"data.target": name, "data.ignore": ignored + targets[:i] + targets[i + 1 :]}
+        )
+        for i, name in enumerate(targets)
+    ] or [config]
 
 
 @app.command(context_settings=_SEVERAL)
@@ -123,6 +147,7 @@ def run(
     table: Table = None,
     target: Target = None,
     event: Event = None,
+    event_value: EventValue = None,
     covariates: Covariates = None,
     subject: Subject = None,
     time: Time = None,
@@ -148,7 +173,7 @@ def run(
     from raystab.commands import run as command
 
     try:
-        command.run(configured, out)
+        command.run_each(configured, out)
     except KeyboardInterrupt:
         print(f"raystab: Interrupted.{RESUME}", file=sys.stderr)
         raise
@@ -170,6 +195,7 @@ def check(
     table: Table = None,
     target: Target = None,
     event: Event = None,
+    event_value: EventValue = None,
     covariates: Covariates = None,
     subject: Subject = None,
     time: Time = None,
@@ -196,7 +222,7 @@ def check(
     configured = _configured(context)
     from raystab.commands import check as command
 
-    raise typer.Exit(0 if command.check(configured, replicates) else 1)
+    raise typer.Exit(0 if all([command.check(one, replicates) for one in configured]) else 1)
 
 
 @app.command(context_settings=_SEVERAL)
@@ -254,9 +280,11 @@ def instability(
       raystab instability cohort.csv --target y --set search.importance=deeplift --out runs/i
     """
     configured = _configured(context)
+    if len(configured) > 1:
+        raise InputError("instability takes one --target.")
     from raystab.commands import instability as command
 
-    command.instability(configured, seeds, out)
+    command.instability(configured[0], seeds, out)
 
 
 @app.command(context_settings=_SEVERAL)

@@ -14,6 +14,7 @@ from raystab.reporting.terminal import say
 from raystab.reporting.tracking import Tracker, tracking_uri
 from raystab.study import Study
 from raystab.table.inputs import read_inputs
+from raystab.table.notes import PRIVATE
 
 
 def local_folder(text: str) -> Path:
@@ -43,6 +44,8 @@ def read_study(config: Config) -> Study:
     x, y = read_inputs(config.data)
     if y is None:
         raise InputError("Name the outcome's column with --target.")
+    for note in x.attrs.get(PRIVATE, []):
+        say(note, "yellow")
     study = Study(x, y, config)
     data = study.data
     terminal.show_columns(data.features, data.covariates, data.left_out)

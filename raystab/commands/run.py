@@ -1,12 +1,26 @@
 """`raystab run` and `raystab demo`."""
 
+import re
 import warnings
+from collections import Counter
 
 from raystab.commands.common import lasting, read_study, show_tracking
 from raystab.config import Config
 from raystab.reporting import terminal
 from raystab.reporting.terminal import say
 from raystab.reporting.tracking import TrackingWarning
+
+
+def run_each(configs: list[Config], out: str) -> None:
+    """Several targets get a folder each, inside `out`."""
+    if len(configs) == 1:
+        return run(configs[0], out)
+    names = [re.sub(r"\W+", "_", str(config.data.target))[:80] for config in configs]
+    alike = Counter(name.lower() for name in names)
+    for i, (config, name) in enumerate(zip(configs, names, strict=True), 1):
+        say(f"Target {i} of {len(configs)}: {config.data.target}", "bold")
+        run(config, f"{out}/{name}" if alike[name.lower()] == 1 else f"{out}/{name}-{i}")
+    say("The false discovery rate holds for each list, and not for their union.")
 
 
 def run(config: Config, out: str) -> None:

@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 
 from raystab.table import cells, limits
 from raystab.table.cells.dates import LEAST_NUMBER
@@ -119,6 +120,8 @@ def type_columns(
         column = frame.iloc[:, j]
         if names[j] not in categorical and cells.holds_dates(column):
             reasons[j] = _DATES
+        elif column.dtype.kind == "c" or not all(map(is_hashable, column.dropna().head(100))):
+            reasons[j] = "lists or other cells that are neither numbers nor labels"
         elif names[j] not in wanted and _names_rows(names[j], column):
             reasons[j] = "an identifier"
         elif (

@@ -1,20 +1,21 @@
 """Features, covariates and the outcome on the same rows."""
 
 import hashlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from raystab.base.errors import InputError, suggest
+from raystab.base.errors import InputError
 from raystab.config import Config, Data
 from raystab.table import limits
 from raystab.table.codes import blank_declared
 from raystab.table.columns import Columns, type_columns
-from raystab.table.notes import by_change
+from raystab.table.events import check_meant
+from raystab.table.frames import as_frame, comes_from, find_columns
+from raystab.table.notes import ASIDE, NOTES, by_change
 from raystab.table.outcome_kinds import read_outcome, type_outcome
 from raystab.table.outcomes import Outcome
 
@@ -38,34 +39,6 @@ class Dataset:
         return digest.hexdigest()
 
 
-def as_frame(table: Any, what: str = "X") -> pd.DataFrame:
-    """Columns without names become x0, x1, ..."""
-    if isinstance(table, pd.Series):
-        table = table.to_frame(what if table.name is None else table.name)
-    if not isinstance(table, pd.DataFrame):
-        array = table.toarray() if sparse.issparse(table) else np.asarray(table)
-        if array.dtype.names:
-            return pd.DataFrame(array)
-        if array.ndim != 2 and (what == "X" or array.ndim != 1):
-            raise InputError(f"{what} must have rows and columns, but its shape is {array.shape}.")
-        array = array[:, None] if array.ndim == 1 else array
-        names = getattr(table, "columns", [f"{what.lower()}{j}" for j in range(array.shape[1])])
-        table = pd.DataFrame(array, columns=list(names), copy=False).infer_objects()
-    limits.check_size(*table.shape)
-    if table.columns.has_duplicates:
-        name = table.columns[table.columns.duplicated()][0]
-        raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
-    return table
-
-
-def find_columns(wanted: Iterable[Hashable], frame: pd.DataFrame, role: str) -> list[Hashable]:
-    known = {str(name): name for name in frame.columns}
-    for name in map(str, wanted):
-        if name not in known:
-            raise InputError(f"There is no column {name!r} ({role}). {suggest(name, known)}")
-    return list(dict.fromkeys(known[str(name)] for name in wanted))
-
-
 def _aligned(given: Any, x: pd.DataFrame, by_label: bool, what: str) -> pd.DataFrame:
     table = as_frame(given, what)
     if len(table) != len(x):
@@ -85,6 +58,8 @@ def split_columns(
 ) -> tuple[Columns, Columns, dict[Hashable, str]]:
     """Features, covariates, and the reason for each column left out. `notes` gains the changes."""
     decimal = x.attrs.get("decimal") or (None if data.decimal == "auto" else data.decimal)
+    aside, x = x.attrs.get(ASIDE, {}), x.copy(deep=False)
+    x.attrs = {}  # or pandas copies them for every column that is looked at
     if isinstance(covariates, pd.DataFrame):
         named = list(covariates)
         x = pd.concat([x.drop(columns=named, errors="ignore"), covariates], axis=1)
@@ -96,7 +71,8 @@ def split_columns(
     keep = find_columns(set(data.keep) - {data.target, data.event}, x, "to keep")
     declared: dict[Hashable, list[str]] = {}
     x = blank_declared(x, data, declared)
-    tested = x.drop(columns=named + ignored)
+    aside = {name: why for name, why in aside.items() if name in x and name not in named + keep}
+    tested = x.drop(columns=[*named, *ignored, *aside])
     features, left_out, changed = type_columns(tested, categorical, keep, decimal)
     given, unusable, also = type_columns(x[named], categorical, keep, decimal, covariates=True)
     if notes is not None:
@@ -111,7 +87,11 @@ def split_columns(
     if not features.names:
         reasons = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:5])
         raise InputError(f"No column is left to test. {reasons}")
-    return features, given, dict.fromkeys(ignored, "ignored on request") | left_out | unusable
+    return (
+        features,
+        given,
+        aside | dict.fromkeys(ignored, "ignored on request") | left_out | unusable,
+    )
 
 
 def outcome_decimal(x: pd.DataFrame, y: pd.DataFrame) -> str | None:
@@ -119,29 +99,57 @@ def outcome_decimal(x: pd.DataFrame, y: pd.DataFrame) -> str | None:
     return y.attrs.get("decimal") or x.attrs.get("decimal")
 
 
-def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Dataset:
-    x, by_label = as_frame(table), isinstance(table, pd.DataFrame)
-    if isinstance(y, tuple) and len(y) == 2:
-        y = pd.concat(
-            [_aligned(v, x, by_label, w) for v, w in zip(y, ("time", "event"), strict=True)], axis=1
-        )
-    named_y = isinstance(y, pd.DataFrame) or getattr(y, "name", None) is not None
-    y = _aligned(y, x, by_label, "y")
+def _outcome_columns(
+    y: Any, x: pd.DataFrame, by_label: bool, data: Data
+) -> tuple[pd.DataFrame, bool]:
+    """One column, or a time and an event, on the rows of x; and whether they came with names."""
+    if paired := isinstance(y, tuple) and len(y) == 2:
+        parts = zip(y, ("time", "event"), strict=True)
+        y = pd.concat([_column(part, x, by_label, what) for part, what in parts], axis=1)
+        y = y.set_axis(["time", "event"], axis=1) if y.columns.has_duplicates else y
+    named = (
+        isinstance(y, str)
+        or hasattr(y, "columns")
+        or getattr(y, "name", None) not in (None, "")
+        or bool(getattr(getattr(y, "dtype", None), "names", None))
+    )
+    y = _column(y, x, by_label, "y")
     if y.shape[1] > 2:
         raise InputError(f"y has {y.shape[1]} columns. Give one, or two for survival: time, event.")
     if y.shape[1] == 2 and y.dtypes.iloc[0] == np.dtype(bool):
         y = y.iloc[:, ::-1]  # scikit-survival's order
+    if (
+        y.shape[1] == 2
+        and data.outcome == "auto"
+        and not (paired or data.event or data.event_value)
+    ):
+        check_meant(y, named and all(isinstance(name, str) for name in y))
+    return y, named
+
+
+def _column(given: Any, x: pd.DataFrame, by_label: bool, what: str) -> pd.DataFrame:
+    if isinstance(given, str):
+        return x[find_columns([given], x, what)]
+    return _aligned(given, x, by_label, what)
+
+
+def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Dataset:
+    """y is a vector or a column's name; for survival, two of them."""
+    x = as_frame(table)
+    by_label = isinstance(table, pd.DataFrame) or comes_from(table, "anndata")
+    y, named_y = _outcome_columns(y, x, by_label, config.data)
     same = [c for c in y if named_y and c in x and x[c].equals(y[c])]
     y, notes = read_outcome(y, outcome_decimal(x, y), config.data)
-    notes = [*x.attrs.get("notes", []), *notes]
+    notes = [*x.attrs.get(NOTES, []), *notes]
     kept = y.notna().all(axis=1).to_numpy()
     if not kept.any():
         raise InputError(f"The outcome {y.columns[0]!r} is empty.")
-    outcome = type_outcome(y[kept], config.data.outcome, config.search.folds)
+    outcome = type_outcome(y[kept], config, notes)
     if isinstance(covariates, str):
         covariates = [covariates]
     elif (
         isinstance(covariates, pd.Series | pd.DataFrame)
+        or comes_from(covariates, "polars")
         or np.ndim(covariates) == 2
         or (isinstance(covariates, np.ndarray) and covariates.dtype.kind in "fiub")
     ):

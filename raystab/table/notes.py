@@ -1,6 +1,16 @@
-"""Sentences on what was changed in a table. They name columns, and never quote a row."""
+"""What a reader tells about its frame, and sentences on what was changed.
+
+Notes are stored and logged, so they name columns and row numbers, and never quote a row.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+
+import pandas as pd
+
+# Keys of `DataFrame.attrs`.
+NOTES = "notes"
+PRIVATE = "private_notes"  # they name identifiers, and are for the terminal alone
+ASIDE = "aside"  # columns that may be given a role but are not tested, with the reason
 
 
 def some(names: Sequence[object], most: int = 6) -> str:
@@ -15,3 +25,17 @@ def by_change(changes: Mapping[Hashable, Iterable[str]]) -> list[str]:
         for phrase in dict.fromkeys(phrases):
             columns.setdefault(phrase, []).append(name)
     return [f"In {some(names)}: {phrase}." for phrase, names in columns.items()]
+
+
+def skipped(rows: Sequence[int], reason: str) -> list[str]:
+    return [f"Skipped row{'s' * (len(rows) > 1)} {some(rows)}: {reason}."] if len(rows) else []
+
+
+def noted(frame: pd.DataFrame, notes: Iterable[str], key: str = NOTES) -> pd.DataFrame:
+    frame.attrs[key] = [*frame.attrs.get(key, []), *notes]
+    return frame
+
+
+def set_aside(frame: pd.DataFrame, names: Iterable[Hashable], reason: str) -> pd.DataFrame:
+    frame.attrs[ASIDE] = frame.attrs.get(ASIDE, {}) | dict.fromkeys(names, reason)
+    return frame

@@ -8,16 +8,13 @@ import numpy as np
 import pandas as pd
 
 from raystab.base.errors import InputError
-from raystab.config import Data
+from raystab.config import Config, Data
 from raystab.table import cells, limits
 from raystab.table.codes import blank_declared, code_phrase, find_codes
+from raystab.table.events import survival
 from raystab.table.notes import by_change
-from raystab.table.outcomes import Binary, Continuous, Multiclass, Ordered, Outcome, Survival
+from raystab.table.outcomes import Binary, Continuous, Multiclass, Ordered, Outcome
 
-_EVENT_WORDS = {
-    **dict.fromkeys(("true", "yes", "y", "dead", "deceased", "died", "death", "event"), 1),
-    **dict.fromkeys(("false", "no", "n", "alive", "living", "censored"), 0),
-}
 _CLASS_NAME = re.compile(r"(?i)class|type|label|group|cluster|categor|species|diagnos|leiden|digit")
 _ORDER_NAME = re.compile(
     r"(?i)rating|grade|stage|score|severity|level|likert|stars|quality|satisf|rank|scale|ecog|nyha"
@@ -53,13 +50,17 @@ def present_rows(y: pd.DataFrame, decimal: str | None, data: Data | None = None)
     return read_outcome(y, decimal, data or Data())[0].notna().all(axis=1).to_numpy()
 
 
-def type_outcome(y: pd.DataFrame, kind: str, folds: int) -> Outcome:
+def type_outcome(y: pd.DataFrame, config: Config, notes: list[str]) -> Outcome:
     """From one column of `read_outcome`, or from two: time and event. No cell is a gap."""
     column, name = y.iloc[:, 0], str(y.columns[0])
+    kind: str = config.data.outcome
+    folds = config.search.folds
     if (y.shape[1] == 2) != (kind == "survival") and kind != "auto":
         raise InputError("A survival outcome, and no other, has an event column. See --event.")
     if y.shape[1] == 2:
-        return _survival(y, folds, None)
+        return survival(y, config, notes)
+    if config.data.event_value:
+        raise InputError("--event-value is a value of the event column. Name that with --event.")
     labels = isinstance(column.dtype, pd.CategoricalDtype)
     if labels:
         used = column.cat.remove_unused_categories().cat
@@ -121,26 +122,3 @@ def _kind_of_numbers(name: str, distinct: np.ndarray, counts: np.ndarray, folds:
         counts.max() > 2 * counts.min() and all(turns <= 0)
     )
     return "ordered" if rating or peaked or len(distinct) > 10 else "multiclass"
-
-
-def _survival(y: pd.DataFrame, folds: int, decimal: str | None) -> Outcome:
-    time, event = y.iloc[:, 0], y.iloc[:, 1]
-    times, events = cells.as_numbers(time, decimal), cells.as_numbers(event, decimal)
-    if times is None or times.min() < 0 or len(np.unique(times)) < 3:
-        raise InputError(
-            f"The survival time {time.name!r} must hold numbers from 0 up, with three or more "
-            "distinct values. The time comes first and the event second."
-        )
-    if events is None:
-        events = event.astype(str).str.strip().str.lower().map(_EVENT_WORDS).to_numpy(float)
-    if not np.isin(events, (0, 1)).all():
-        odd = event[~np.isin(events, (0, 1))]
-        raise InputError(
-            f"Column {event.name!r}, row {odd.index[0]}: {str(odd.iloc[0])!r} does not say whether "
-            "the event happened. Code an event as 1 and a censored time as 0."
-        )
-    if events.sum() < folds:
-        raise InputError(
-            f"{event.name!r} has {int(events.sum())} events, too few for {folds} folds."
-        )
-    return Survival(str(time.name), times, events=events)

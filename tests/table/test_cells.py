@@ -112,7 +112,7 @@ def test_numbers_as_typed(typed, expected):
     [
         ([*(f"{60 + i} kg" for i in range(9)), "150 lb"], "row 9: '150 lb' is not a number in kg"),
         (["ND"] * 40 + [str(i) for i in range(20)], "row 0: 'ND'"),
-        (["1.234", "950"], r"data\.decimal"),
+        (["1.234", "5"], r"data\.decimal"),
         (["$5", "$6", "\u20ac7"], "row 2.*currency"),
     ],
 )

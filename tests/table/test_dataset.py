@@ -56,7 +56,7 @@ def test_kinds_of_column():
         (list(range(10)) * 6, {}, "multiclass"),
         ([1, 2, 3] * 20, {"outcome": "ordered"}, "ordered"),
         (np.arange(60) % 20, {}, "continuous"),
-        (np.column_stack([Y.abs(), Y > 0]), {}, "survival"),
+        (pd.DataFrame({"days": Y.abs(), "died": Y > 0}), {}, "survival"),
         ((Y.abs(), np.where(Y > 0, "dead", "alive")), {}, "survival"),
     ],
 )
@@ -81,7 +81,7 @@ def test_series_align_by_label():
         ({"y": ["a"] * 57 + ["b"] * 3}, "Class 'b'.* too small"),
         ({"y": Y[:50]}, "60 rows and y has 50"),
         ({"y": Y.set_axis(range(100, 160))}, "indexed differently"),
-        ({"y": np.column_stack([Y.abs(), 1 + (Y > 0)])}, "Code an event as 1"),
+        ({"y": (Y.abs(), 1 + (Y > 0))}, "--event-value"),
         ({"x": X.assign(a=X["a"].mask(X.index == 3, np.inf))}, "'a', row 3: 'inf'"),
         ({"covariates": ["noise00"]}, "Did you mean 'noise0'"),
         ({"x": X["a"].to_numpy()}, "rows and columns"),

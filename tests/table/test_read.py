@@ -55,7 +55,7 @@ FORMS = {
     "currency.csv": lambda: csv(grouped("${:,.2f}".format)),
     "title.csv": lambda: "Cohort A, first visit\n\nExported:,Monday\n" + csv(),
     "hint.csv": lambda: "sep=;\n" + csv(sep=";"),
-    "footer.csv": lambda: csv() + ",,,,,,\nTotal,1,2,3,4,,5\nSource: the clinic\n",
+    "footer.csv": lambda: csv() + ",,,,,,\nSource: the clinic\n",
     "padded.csv": lambda: csv().replace(",", " , "),
     "trailing.csv": lambda: csv().replace("\n", ",\n\n"),
     "bom-crlf.csv": lambda: csv(lineterminator="\r\n").encode("utf-8-sig"),

@@ -51,7 +51,7 @@ def _identity(label: str) -> str:
     return label.casefold() if habit or label.lower() in ("no", *"ynmftx") else label
 
 
-def _na_is_a_place(name: object, labels: set[str]) -> bool:
+def na_is_a_place(name: object, labels: set[str]) -> bool:
     """North America, or Namibia."""
     codes = bool(labels) and all(label.isupper() and len(label) > 1 for label in labels)
     return codes and bool(labels & _REGIONS or _PLACE.search(str(name)))
@@ -81,7 +81,7 @@ def as_labels(
     texts = [plain(cell) for cell in cells]
     keys = {text: _identity(text) for text in texts if text not in GAPS}
     done = []
-    if "NA" in texts and _na_is_a_place(column.name, set(keys)):
+    if "NA" in texts and na_is_a_place(column.name, set(keys)):
         keys["NA"] = "NA"
         done.append("'NA' is a label, not a gap")
     answers = {text: key for text, key in keys.items() if key not in NO_ANSWER}
@@ -101,7 +101,7 @@ def as_labels(
     levels: list[object] = []
     for found in map(spellings.__getitem__, order):
         text = max(sorted(found), key=lambda text: len(text.removesuffix(".")))
-        levels.append(text if isinstance(found[text], str) else found[text])
+        levels.append(text if isinstance(found[text], str | bytes) else found[text])
         if len(found) > 1:
             done.append(f"{', '.join(map(repr, sorted(found)))} are one label")
     position = {rank: i for i, rank in enumerate(order)}

@@ -46,7 +46,7 @@ class _Cell(NamedTuple):
 
 
 def _parsed(cell: object) -> _Cell:
-    if not isinstance(cell, str):
+    if not isinstance(cell, str | bytes):
         try:
             return _Cell(factor=float(cell))  # type: ignore[arg-type]
         except (TypeError, ValueError):
@@ -65,6 +65,11 @@ def number(cell: object, decimal: str | None = None) -> float:
     return parsed.value(_mark([parsed]) or decimal or ".")
 
 
+def is_word(cell: str) -> bool:
+    """Whether the text could not stand in a column of numbers."""
+    return cell.lower() not in _GAPS and not _BELOW.fullmatch(cell) and bool(np.isnan(number(cell)))
+
+
 def _mark(cells: Iterable[_Cell]) -> str | None:
     votes = sum(
         bool(_SPELLING["."].fullmatch(cell.digits)) - bool(_SPELLING[","].fullmatch(cell.digits))
@@ -81,15 +86,18 @@ def decimal_mark(cells: Iterable[object]) -> str | None:
 def _column_mark(cells: list[_Cell], decimal: str | None) -> str | None:
     """The column's own evidence comes before the file's. None where the reading is in doubt."""
     marked = [cell.digits for cell in cells if not cell.digits.isdigit() and cell.digits]
-    bare = any(cell.digits.isdigit() and int(cell.digits) for cell in cells)
-    # Decimals are either padded or not, so 1.250 beside 950 has a thousands separator.
-    padded = {d[-4] for d in marked if bare and re.fullmatch(r"[1-9]\d{0,2}[.,]\d\d0", d)}
+    bare = [int(cell.digits) for cell in cells if cell.digits.isdigit() and int(cell.digits)]
+    # Decimals are padded or they are not, so 1.250 beside 7 has a thousands separator. So has 1.234
+    # beside 950, which would otherwise lie far above every number with decimals.
+    grouped = [digits for digits in marked if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits)]
+    above = bare and grouped and np.median(bare) > 30 * max(int(d[:-4]) for d in grouped)
+    thousands = {digits[-4] for digits in grouped if above or (bare and digits[-1] == "0")}
     if own := _mark(cells):
-        return decimal if decimal and own in padded else own
+        return decimal if decimal and own in thousands else own
     if decimal or not marked:
         return decimal or "."
-    if len(padded) == 1:
-        return "," if "." in padded else "."
+    if len(thousands) == 1:
+        return "," if "." in thousands else "."
     return None if bare or any("," in digits for digits in marked) else "."
 
 
@@ -107,13 +115,15 @@ def as_numbers(
     """
     if isinstance(column.dtype, pd.CategoricalDtype):
         return None
+    if column.dtype.kind == "m":
+        column = column / pd.Timedelta(days=1)
     if pd.api.types.is_numeric_dtype(column):
         values = column.to_numpy(float, na_value=np.nan)
         check_finite(column, values)
         return values
     codes, distinct = pd.factorize(column.to_numpy(object))
     # The last entry serves code -1, a cell that pandas already knows to be missing.
-    texts = [*(str(cell).strip() for cell in distinct), ""]
+    texts = [*map(plain, distinct), ""]
     cells = [*map(_parsed, distinct), _Cell()]
     counts = np.bincount(codes % len(cells), minlength=len(cells))
     mark = _column_mark(cells, decimal)
@@ -129,6 +139,7 @@ def as_numbers(
         len(measured) < (1 if not unit else 6 if stray.any() else 2)
         or is_yes_or_no(text for text, empty in zip(texts, gap, strict=True) if not empty)
         or (counts[stray].sum() >= counts[~gap].sum() / 2 and len(measured) <= 10 * stray.sum())
+        or stray.sum() >= max(10, counts[~gap].sum() / 5)  # free text
     ):
         return None
     if stray.any():

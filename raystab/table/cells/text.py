@@ -7,10 +7,9 @@ import pandas as pd
 
 from raystab.base.errors import InputError
 
-GAPS = [
-    "", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "<NA>", ".", "?",
-    "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!",
-]  # fmt: skip
+ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]  # of a spreadsheet
+GAPS = ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", ".", "?"]
+GAPS += ERRORS
 DASHES = {"-", "--", "\u2013", "\u2014"}
 # These may be labels, so they are gaps only among numbers and in an outcome.
 NO_ANSWER = DASHES | {"missing", "unknown", "n.a.", "\\n"}
@@ -18,7 +17,8 @@ NO_ANSWER = DASHES | {"missing", "unknown", "n.a.", "\\n"}
 
 def plain(cell: object) -> str:
     """One spelling for accents, wide characters and spaces."""
-    return " ".join(unicodedata.normalize("NFKC", str(cell)).replace("\0", "").split())
+    text = cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split())
 
 
 def is_gap(column: pd.Series) -> np.ndarray:

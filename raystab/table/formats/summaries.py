@@ -1,0 +1,121 @@
+"""Rows of totals and means. A row is one if its cells say so, never for its label alone."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from raystab.base.errors import InputError
+from raystab.table import cells
+
+_TOTAL = r"(?:sub|grand )?tot(?:als?|aal|ale|aux)|sum|\w*summe|gesamt|means?|average|avg"
+_OTHER = r"median|s\.?d|std\w*|st\.? ?dev|sem?|var(?:iance)?|(?:min|max)(?:imum)?|count|overall"
+_WORD = rf"(?i)\b(?:{_TOTAL}|{_OTHER})\b|^n$"
+_COLUMNS, _MOST_ROWS = 40, 500  # that are examined
+
+
+def find_summaries(body: pd.DataFrame, target: str | None, decimal: str | None) -> np.ndarray:
+    """The positions of the rows that sum up those above them, or those below."""
+    values, text = _split(body, target, decimal)
+    n, found = len(values), np.zeros(len(values), dtype=bool)
+    if n < 4 or not values.size:
+        return found.nonzero()[0]
+    worded, once, blank = (np.zeros(n, dtype=bool) for _ in range(3))
+    for column in text:
+        if (has := column.str.contains(_WORD, na=False).to_numpy()).sum() <= n / 3:
+            worded |= has
+            once[has] |= ~column[has].duplicated(keep=False).to_numpy()
+        blank |= column.isna().to_numpy() & (column.count() > 0.75 * n)
+    suspects = {*range(2), *range(max(0, n - 6), n), *np.flatnonzero(once)[-_MOST_ROWS:]}
+    for marked in (worded, blank):
+        suspects |= set(np.flatnonzero(marked)) if marked.sum() <= _MOST_ROWS else set()
+    start = 0
+    for at in sorted(suspects):
+        others = ~found & ~once
+        following = at + 1 + np.argmax(np.append(worded[at + 1 :], True))
+        spans = {(start, at), (0, at)} if at > 1 else set()
+        if at < 2 or (worded[at] and at == start):
+            spans |= {(at + 1, following), (at + 1, n)}
+        blocks = (values[a:b][(others & ~worded if a > at else others)[a:b]] for a, b in spans)
+        if any(_sums_up(values[at], block, n, worded[at], once[at]) for block in blocks):
+            found[at], start = True, at + 1
+    for at in np.flatnonzero(once & ~found).tolist():
+        if (once | found)[at:].all() or at == 0:
+            _refuse_doubtful(body, at, values, ~once & ~found, text, target)
+    return found.nonzero()[0]
+
+
+def _split(
+    body: pd.DataFrame, target: str | None, decimal: str | None
+) -> tuple[np.ndarray, list[pd.Series]]:
+    """Some of the columns of numbers, as a matrix, and the first columns of text."""
+    numbers = []
+    text: list[pd.Series] = []
+    chosen = {*range(min(_COLUMNS, body.shape[1])), *np.flatnonzero(body.columns == target)}
+    for j in sorted(chosen):
+        column = body.iloc[:, j]
+        if column.dtype.kind in "fiub":
+            numbers.append(column.to_numpy(float, na_value=np.nan))
+            continue
+        if np.isfinite([cells.number(cell) for cell in column.dropna().head(9)]).sum() > 4:
+            codes, distinct = pd.factorize(column)
+            numbers.append(np.array([*(cells.number(c, decimal) for c in distinct), np.nan])[codes])
+        if len(text) < 3:
+            text.append(column.astype(str).str.strip())
+    return np.array(numbers).reshape(len(numbers), len(body)).T, text
+
+
+def _sums_up(row: np.ndarray, block: np.ndarray, n: int, worded: bool, once: bool) -> bool:
+    """Whether the row's cells are statistics of the block, beyond what chance gives in n rows."""
+    columns = np.flatnonzero(np.isfinite(row))
+    misses, chance = len(columns) // 3 if worded else 0, 1.0
+    for j in columns:
+        column = block[:, j][np.isfinite(block[:, j])]
+        if len(column) < 2:
+            continue
+        if (share := _chance(row[j], column, once)) is None:
+            if (misses := misses - 1) < 0:
+                return False
+        else:
+            chance *= share
+    return chance < (0.05 if once else 1e-3 / n)
+
+
+def _chance(value: float, column: np.ndarray, any_statistic: bool) -> float | None:
+    """How often an ordinary cell would come as near to a statistic, or None if it is near none."""
+    decimals = len(np.format_float_positional(value, 9).partition(".")[2])
+    total, spread, count = column.sum(), column.std(ddof=1), len(column)
+    rounding = 0.501 * 10.0**-decimals
+    if abs(value - total) <= rounding + 1e-4 * abs(total):
+        beyond = not column.min() <= value <= column.max() and np.count_nonzero(column) > 4
+        return 1e-6 if beyond else (1 + np.sum(np.abs(column - value) <= rounding)) / (count + 1)
+    statistics, near = [total / count], min(rounding, spread / 10) + 1e-9 * abs(value)
+    if any_statistic:
+        statistics += [np.median(column), column.min(), column.max(), count]
+        statistics += [spread, column.std(), spread**2, spread / count**0.5]
+        near = rounding
+    if np.abs(np.array(statistics) - value).min() > near:
+        return None
+    return (1 + np.sum(np.abs(column - value) <= near)) / (count + 1)
+
+
+def _refuse_doubtful(
+    body: pd.DataFrame,
+    at: int,
+    values: np.ndarray,
+    ordinary: np.ndarray,
+    text: list[pd.Series],
+    target: str | None,
+) -> None:
+    """A row at the edge that is called a total, is unlike the others, and would be analysed."""
+    labels = [column.iloc[at] for column in text]
+    word = next((c for c in labels if isinstance(c, str) and re.match(rf"(?i)({_TOTAL})\b", c)), "")
+    rest = pd.DataFrame(values[ordinary])
+    outside = (values[at] > rest.max()) | (values[at] < rest.min())
+    lacking = body.iloc[at].isna().to_numpy() & body[ordinary].notna().all().to_numpy()
+    analysed = body.iloc[at, body.columns == target].notna().any()
+    if word and analysed and (2 * outside.sum() > len(outside) or lacking.any()):
+        raise InputError(
+            f"Row {body.index[at]} is labelled {word[:40]!r}, but its numbers are not the sums or "
+            "means of their columns. Delete the row, or label it otherwise if it is an observation."
+        )
