@@ -74,6 +74,7 @@ class Data(Section):
     categorical: Names = []
     keep: Names = []
     missing: dict[str, Values] | Values = []  # gaps: by column, or in every one
+    depth: Literal["auto", "none"] = "auto"
     outcome: OutcomeKind | Auto = "auto"
     outcome_path: str | None = None
     id: str | None = None

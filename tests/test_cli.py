@@ -177,3 +177,23 @@ def test_instability(capsys):
     assert (code, "average" in text) == (0, True)
     strength = pd.read_csv("i/features.csv").groupby("feature")["strength"].mean()
     assert set(strength.nlargest(3).index) == {"a", "b", "c"}
+
+
+def test_a_search_that_will_not_fit_is_refused_with_what_would(capsys, monkeypatch):
+    monkeypatch.setattr("raystab.search.forecast.free_memory", lambda: 5_000_000)
+    write_table("t.csv")
+    code, text = exits(capsys, "run", "t.csv", "--target", "y", "--out", "run")
+    assert code == 2 and "of the 200 rows would fit" in text
+    assert not Path("run").exists()
+
+
+def test_each_target_gets_a_run_that_leaves_out_the_others(capsys, monkeypatch):
+    runs = {}
+    monkeypatch.setattr("raystab.commands.run.run", lambda c, out: runs.update({out: c.data}))
+    words = "run t.csv --target a/b --target y --ignore c --out run"
+    assert exits(capsys, *words.split())[0] == 0
+    assert {out: (data.target, data.ignore) for out, data in runs.items()} == {
+        "run/a_b": ("a/b", ["c", "y"]),
+        "run/y": ("y", ["c", "a/b"]),
+    }
+    assert "one --target" in exits(capsys, *words.split(), "--event", "e")[1]

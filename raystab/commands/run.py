@@ -1,5 +1,6 @@
 """`raystab run` and `raystab demo`."""
 
+import os
 import re
 import warnings
 from collections import Counter
@@ -9,6 +10,8 @@ from raystab.config import Config
 from raystab.reporting import terminal
 from raystab.reporting.terminal import say
 from raystab.reporting.tracking import TrackingWarning
+from raystab.results.folder import RunFolder
+from raystab.search.forecast import forecast
 
 
 def run_each(configs: list[Config], out: str) -> None:
@@ -26,6 +29,9 @@ def run_each(configs: list[Config], out: str) -> None:
 def run(config: Config, out: str) -> None:
     folder, config = lasting(out, config)
     study = read_study(config)
+    here = not (config.cluster.address or os.environ.get("RAY_ADDRESS"))
+    if not RunFolder(folder).finished:
+        say(forecast(study.config, study.cells, len(study.data.features.values), here).describe())
     # Ray is slow to import, and bad input should not wait for it.
     from raystab.cluster.api import own_search
     from raystab.cluster.session import Session

@@ -1,9 +1,11 @@
 """The run folder: its files, and who may write to it."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, TypeVar
 from zipfile import BadZipFile
 
@@ -57,11 +59,25 @@ class RunFolder:
             raise InputError(
                 f"{self.path} is not empty, and nothing is overwritten. Name a new folder."
             )
+        self._require_writable()
+
+    def _require_writable(self) -> None:
+        pool = self.journal.folder
+        for folder in (self.path, pool) if pool.exists() else (self.path,):
+            try:
+                TemporaryFile(dir=folder, prefix=".").close()
+            except OSError as error:
+                raise InputError(
+                    f"{folder} cannot be written to: {error.strerror}. Mend that or name another "
+                    "folder. raystab show only reads."
+                ) from None
 
     @contextmanager
     def claim(self, identity: dict[str, Any]) -> Iterator[None]:
         """Hold the folder for one run: a new one, or the same one resumed."""
-        if not self.started:
+        if self.started:
+            self._require_writable()
+        else:
             self.require_empty()
         lock = FileLock(self.path / ".lock", timeout=0, thread_local=False)
         try:
@@ -70,6 +86,8 @@ class RunFolder:
             raise InputError(
                 f"Another run is using {self.path}. Wait, or name another folder."
             ) from None
+        except OSError as error:
+            raise InputError(f"{lock.lock_file} cannot be opened: {error.strerror}.") from None
         try:
             if self.started:
                 self._require_same(identity)
@@ -102,6 +120,7 @@ class RunFolder:
     def identifier(self) -> str:
         """What MLflow knows the run by. A result saved from Python gets one when it is logged."""
         if not self.started:
+            self._require_writable()
             self.write_run(RunFile(identity={"the search": "saved"}))
         return self.run.id
 
@@ -132,8 +151,11 @@ class RunFolder:
         stored = ResultFile.read(self.path / "result.json")
         try:
             with open(self.path / "scores.npz", "rb") as file, np.load(file) as arrays:
-                return kind(**stored.current({n: arrays[n] for n in _ARRAYS if n in arrays}))
-        except (OSError, ValueError, TypeError, EOFError, BadZipFile) as error:
+                fields = stored.current({n: arrays[n] for n in _ARRAYS if n in arrays})
+            if len(fields.get("groups", ())) != len(stored.features):
+                raise ValueError("it does not belong to result.json")
+            return kind(**fields)
+        except (OSError, ValueError, TypeError, EOFError, BadZipFile, zlib.error) as error:
             raise InputError(
                 f"{self.path / 'scores.npz'} is damaged ({error}). Repeat the run's command."
             ) from None

@@ -25,9 +25,13 @@ class Stored(BaseModel):
             fields = json.loads(path.read_bytes())
             version = int(fields["format"])
             found = cls.model_validate(fields) if version <= FORMAT else None
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}.") from None
         except (ValueError, KeyError, TypeError) as error:
             cause = " ".join(str(error).split("\n")[:2])
-            raise InputError(f"{path} is damaged or is not raystab's: {cause}") from None
+            raise InputError(
+                f"{path} is damaged or is not raystab's ({cause}). Restore it, or run anew."
+            ) from None
         if found is None:
             raise InputError(f"{path.parent} has format {version}. Upgrade raystab to open it.")
         return found

@@ -13,8 +13,10 @@ from raystab.config import Config, Data
 from raystab.table import limits
 from raystab.table.codes import blank_declared
 from raystab.table.columns import Columns, type_columns
+from raystab.table.depth import depth_of
 from raystab.table.events import check_meant
 from raystab.table.frames import as_frame, comes_from, find_columns
+from raystab.table.leaks import leak_notes
 from raystab.table.notes import ASIDE, NOTES, by_change
 from raystab.table.outcome_kinds import read_outcome, type_outcome
 from raystab.table.outcomes import Outcome
@@ -74,7 +76,12 @@ def split_columns(
     aside = {name: why for name, why in aside.items() if name in x and name not in named + keep}
     tested = x.drop(columns=[*named, *ignored, *aside])
     features, left_out, changed = type_columns(tested, categorical, keep, decimal)
-    given, unusable, also = type_columns(x[named], categorical, keep, decimal, covariates=True)
+    conditions = x[named]
+    if data.depth == "auto" and features.names and (depth := depth_of(features)):
+        added = depth[0].drop(columns=named, errors="ignore").set_axis(x.index)
+        conditions, keep = pd.concat([conditions, added], axis=1), [*keep, *added]
+        changed.append(depth[1])
+    given, unusable, also = type_columns(conditions, categorical, keep, decimal, covariates=True)
     if notes is not None:
         notes += by_change(declared) + changed + also
     for name, reason in unusable.items():
@@ -160,4 +167,4 @@ def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Data
     data = config.data.updated({"keep": keep})
     features, given, left_out = split_columns(x.drop(columns=same)[kept], data, covariates, notes)
     left_out = dict.fromkeys(same, "the outcome") | left_out
-    return Dataset(features, given, outcome, left_out, kept, notes)
+    return Dataset(features, given, outcome, left_out, kept, notes + leak_notes(features, outcome))

@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 from pathlib import Path
@@ -86,3 +87,34 @@ def test_a_record_that_is_not_whole_is_named():
     Path("run/result.json").write_text(json.dumps(fields))
     with pytest.raises(raystab.InputError, match=r"damaged.*about\.rows"):
         raystab.load("run")
+
+
+@pytest.mark.parametrize("name", ["scores.npz", "result.json"])
+@pytest.mark.parametrize("damage", ["cut", "garbled", "folder", "swapped"])
+def test_a_damaged_file_is_named(name, damage, capsys):
+    path = shutil.copytree(ROOT / "tests" / "fixtures" / "format2", Path("run")) / name
+    content = path.read_bytes()
+    if damage == "folder":
+        path.unlink()
+        path.mkdir()
+    elif damage == "swapped":
+        with path.open("wb") as file:
+            np.savez(
+                file, **dict.fromkeys(("groups", "order", "scores", "agreement"), np.arange(2))
+            )
+    else:
+        path.write_bytes(content[:70] + (damage == "garbled") * (b"\xff" * 20 + content[90:]))
+    code, text = exits(capsys, "show", "run")
+    assert code == 2 and name in text
+
+
+def test_a_folder_that_cannot_be_written_to_is_refused_at_once(monkeypatch):
+    def refuse(**_):  # permissions do not bind root
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    stored = RunFolder(shutil.copytree(ROOT / "tests" / "fixtures" / "format2", Path("run")))
+    monkeypatch.setattr("raystab.results.folder.TemporaryFile", refuse)
+    for folder in (stored, RunFolder(Path("new"))):
+        with pytest.raises(raystab.InputError, match="Read-only"), folder.claim({}):
+            pass
+    assert raystab.load("run").selected

@@ -1,0 +1,41 @@
+"""The memory and time that a search will take, from the table's shape alone."""
+
+from dataclasses import dataclass
+
+from raystab.base.errors import InputError
+from raystab.config import Config
+from raystab.search.sizing import trial_bytes
+from raystab.table.limits import free_memory
+
+# Both follow the runs of benchmarks/scaling.py, for each cell.
+_DRIVER_BYTES = 60  # the sampler and the encoded table
+_FIT_SECONDS, _SLOT_SECONDS = 5e-7, 1e-7
+
+
+@dataclass(frozen=True)
+class Forecast:
+    memory: int  # bytes more on this machine, with one trial at a time
+    seconds: float | None  # of one core; None for the learners whose settings decide it
+
+    def describe(self) -> str:
+        memory = f"{max(0.1, self.memory / 1e9):.1f} GB more memory"
+        if self.seconds is None:
+            return f"The search needs about {memory}."
+        unit, size = ("s", 1) if self.seconds < 120 else ("min", 60)
+        return f"The search needs about {memory}, and {self.seconds / size:.0f} {unit} of one core."
+
+
+def forecast(config: Config, cells: int, rows: int, here: bool = True) -> Forecast:
+    """Refuses a search that cannot fit. `config` is settled; trials run `here` or on a cluster."""
+    slots, draws = int(config.knockoffs.copies) + 1, int(config.knockoffs.draws)
+    memory, free = _DRIVER_BYTES * cells + here * trial_bytes(config, cells), free_memory()
+    if memory > free:
+        share = 0.9 * free / memory
+        fewer = ", or lower knockoffs.copies" if slots > 2 else ""
+        raise InputError(
+            f"The search needs about {memory / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is "
+            f"free. About {int(share * rows):,} of the {rows:,} rows would fit, or {share:.0%} of "
+            f"the columns. Choose them without looking at the outcome, use a larger machine{fewer}."
+        )
+    seconds = cells * (_FIT_SECONDS + _SLOT_SECONDS * slots * draws)
+    return Forecast(memory, seconds if config.search.learner == "auto" else None)
