@@ -28,12 +28,13 @@ def _values(table: Any, x: pd.DataFrame, rows: np.ndarray, features: Columns) ->
     elif x.index.is_unique and x.index.isin(table.index).all():
         table = table.loc[x.index]
     frame = table.loc[rows, features.names]
-    for name, levels in zip(features.names, features.levels, strict=True):
-        if levels:
-            pairs = zip(
-                x.loc[rows, name], features.values[:, features.names.index(name)], strict=True
+    for j, (name, levels) in enumerate(zip(features.names, features.levels, strict=True)):
+        if levels or frame[name].dtype.kind == "O":
+            read = dict(zip(x.loc[rows, name], features.values[:, j], strict=True))
+            known = frame[name].astype(object).map(read)
+            frame[name] = (
+                known if levels else frame[name].astype(object).mask(frame[name].isin(read), known)
             )
-            frame[name] = frame[name].astype(object).map(dict(pairs))
     try:
         values = frame.to_numpy(float, na_value=np.nan, copy=True)
     except ValueError as error:

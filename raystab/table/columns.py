@@ -141,6 +141,14 @@ def type_columns(
     kinds: list[Kind] = []
     for j, name in enumerate(names):
         counts = _counts(ordered[j])
+        if (
+            len(counts) == 1
+            and ordered[j, 0] == 1
+            and counts[0] < 0.9 * len(frame)
+            and not levels[j]
+        ):
+            values[:, j], counts = values[:, j] == 1, np.append(len(frame) - counts, counts)
+            changes[j].append("1 is yes and a blank is no")
         if covariates and not levels[j] and name not in keep and _are_sites(name, ordered[j]):
             values[:, j], levels[j] = cells.as_labels(pd.Series(values[:, j]).astype("Int64"))
             changes[j].append("the numbers are labels")

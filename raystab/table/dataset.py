@@ -146,6 +146,9 @@ def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Data
     by_label = isinstance(table, pd.DataFrame) or comes_from(table, "anndata")
     y, named_y = _outcome_columns(y, x, by_label, config.data)
     same = [c for c in y if named_y and c in x and x[c].equals(y[c])]
+    if isinstance(config.data.missing, dict):
+        own = {*map(str, y.columns), *map(str, getattr(covariates, "columns", []))}
+        find_columns(set(config.data.missing) - own, x, "in data.missing")
     y, notes = read_outcome(y, outcome_decimal(x, y), config.data)
     notes = [*x.attrs.get(NOTES, []), *notes]
     kept = y.notna().all(axis=1).to_numpy()

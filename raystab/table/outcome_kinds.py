@@ -27,6 +27,7 @@ def read_outcome(
     y: pd.DataFrame, decimal: str | None, data: Data
 ) -> tuple[pd.DataFrame, list[str]]:
     """Each column as floats or as a Categorical, with NaN for every gap, and notes on changes."""
+    decimal = decimal or (None if data.decimal == "auto" else data.decimal)
     read: list[Any] = []
     changes: dict[Hashable, list[str]] = {}
     for name, column in blank_declared(y, data, changes).items():
@@ -70,7 +71,10 @@ def type_outcome(y: pd.DataFrame, config: Config, notes: list[str]) -> Outcome:
         classes = [f"{value:g}" for value in distinct]
     counts = np.bincount(codes.astype(int))
     if len(classes) < 2:
-        raise InputError(f"The outcome {name!r} is constant: every row has {classes[0]!r}.")
+        raise InputError(
+            f"The outcome {name!r} is constant: every row has {classes[0]!r}, or a gap. If a blank "
+            "means no, write that in."
+        )
     if kind == "auto" and len(classes) > 2 and not labels:
         kind = _kind_of_numbers(name, distinct, counts, folds)
     elif kind == "auto" and len(classes) > 2 and cells.is_ordered(column):

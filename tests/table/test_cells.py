@@ -91,6 +91,7 @@ def test_cells_beyond_a_limit_are_ties_beyond_the_measured_ones(low):
     ("typed", "expected"),
     [
         (["62.9 kg", "70kg", "81 KG", "55"], [62.9, 70, 81, 55]),
+        (["62 kg", "70 kg", "81 kg", "55", "90", "61", "7"], [62, 70, 81, 55, 90, 61, 7]),
         (["1.250", "950", "2.387"], [1250, 950, 2387]),
         (["3,620", "0,400"], [3.62, 0.4]),
         (["3.62%", 0.04, 0.01, 0.08], [3.62, 4, 1, 8]),
@@ -139,6 +140,11 @@ def test_numbers_in_doubt_are_refused(typed, message):
 def test_labels_as_typed(typed, levels, codes):
     found = cells.as_labels(pd.Series(typed))
     assert found[1] == levels and np.array_equal(found[0], codes, equal_nan=True)
+
+
+def test_ones_among_blanks_are_ticks():
+    data = build(np.where(AGES > 50, 1, np.nan))
+    assert np.array_equal(data.features.values[:, -1], AGES > 50) and "blank" in data.notes[0]
 
 
 def test_an_ordered_categorical_keeps_its_order():
@@ -194,3 +200,10 @@ def test_what_only_looks_like_a_date_or_a_row_number_is_tested():
 def test_a_column_with_too_many_labels_is_left_out():
     x = pd.DataFrame({"a": [f"s{i % 201}" for i in range(1000)], "b": np.arange(1000) % 7})
     assert "limit of 200" in assemble(x, np.arange(1000), raystab.Config()).left_out["a"]
+
+
+def test_knockoffs_made_for_typed_cells_are_taken_back():
+    x = X.assign(crp=np.where(X["a"] < -1, "<1", AGES.astype(str)), grade=coded(ANSWERS, 99))
+    study = raystab.Study(x, Y, knockoffs=raystab.make_knockoffs(x))
+    copy, real = study.modelled.supplied[0], study.data.features.values
+    assert np.array_equal(np.sort(copy, axis=0), np.sort(real, axis=0), equal_nan=True)

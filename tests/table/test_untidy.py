@@ -52,6 +52,10 @@ UNTIDY = {
         [HEAD, *ROWS, "", *(summary(how.title(), how) for how in ("mean", "std", "median", "max"))],
         "rows 43, 44, 45, 46: totals",
     ),
+    "statistics in German": (
+        [HEAD, *ROWS, summary("Mittel", "mean"), summary("Streuung", "std")],
+        "rows 42, 43: totals",
+    ),
     "subtotals": (
         [
             HEAD,
@@ -101,6 +105,8 @@ def test_words_alone_drop_no_row():
     assert len(read(ratings.to_csv(index=False)).kept_rows) == 40
     once = CLEAN.assign(patient=[*CLEAN["patient"][:-1], "Total"])
     assert len(read(once.to_csv(index=False)).kept_rows) == 40
+    answers = pd.DataFrame(np.vstack([RNG.integers(1, 6, (3000, 12)), [3] * 12]))
+    assert len(read(answers.add_prefix("q").to_csv(index=False), target="q0").kept_rows) == 3001
     ticks = pd.DataFrame({n: RNG.choice([n, "None"], 40) for n in ("Mail", "Web", "Fax")})
     data = read(ticks.assign(y=CLEAN["y"]).to_csv(index=False))
     assert len(data.kept_rows) == 40 and not data.notes
@@ -138,11 +144,12 @@ def test_two_columns_of_one_name_may_be_ignored():
         ([HEAD, '"' + ROWS[0], *ROWS[1:]], "Row 2 opens a quote"),
         ([HEAD, '"' + ROWS[0], *ROWS[1:9], ROWS[9].replace(",", '",', 1), *ROWS[10:]], "a quote"),
         ([HEAD, *ROWS, "Total,9000,9000,9000,,30"], "Row 42 is labelled 'Total'"),
+        ([HEAD, "P99,ND,ND,ND,Bern,1", *ROWS], "'age', row 2: 'ND'"),
         (ROWS, "header seems to be missing"),
         (RNG.bytes(300_000), "not a table in a supported format"),
         (b"%PDF-1.7\n1 0 obj\n", "not a table in a supported format"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_file_in_doubt_is_refused_in_one_line(content, message):
     with pytest.raises(raystab.InputError, match=message) as refusal:

@@ -6,16 +6,17 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from raystab.table.cells.text import DASHES, GAPS, NO_ANSWER, plain
+from raystab.table.cells.text import DASHES, GAPS, NO_VALUE, plain
 
+_NO_ANSWER = NO_VALUE | {"unknown", "not known", "don't know", "refused"}
 _TICKS = "x|\u2713|\u2714|\u2611|\u221a|checked"
 # The spellings of a lower and a higher level.
 _PAIRS = [
     (set(lower.split("|")), set(higher.split("|")))
     for lower, higher in (
-        ("no|n|false|0|0.0", "yes|y|true|1|1.0"),
+        ("no|n|nein|non|false|0|0.0", "yes|y|ja|j|oui|true|1|1.0"),
         ("f|false", "t|true"),
-        ("unchecked|\u2610|-", _TICKS),
+        ("unchecked|\u2610|\u2717|\u2718|-", _TICKS),
         ("female|f|woman", "male|m|man"),
         ("negative|neg|-", "positive|pos|+"),
         ("low|lo", "high|hi"),
@@ -48,7 +49,7 @@ def _identity(label: str) -> str:
     """Case is a typing habit in "Yes" and "YES", but it carries the meaning in "Aa" and "A/a"."""
     label = label.removesuffix(".")
     habit = len(label) > 2 and not _ALLELES.fullmatch(label)
-    return label.casefold() if habit or label.lower() in ("no", *"ynmftx") else label
+    return label.casefold() if habit or label.lower() in ("no", "ja", *"ynmftxj") else label
 
 
 def na_is_a_place(name: object, labels: set[str]) -> bool:
@@ -84,7 +85,7 @@ def as_labels(
     if "NA" in texts and na_is_a_place(column.name, set(keys)):
         keys["NA"] = "NA"
         done.append("'NA' is a label, not a gap")
-    answers = {text: key for text, key in keys.items() if key not in NO_ANSWER}
+    answers = {text: key for text, key in keys.items() if key not in _NO_ANSWER}
     if (
         len(set(answers.values())) > 1
         and not any("+" in key or key.startswith("pos") for key in answers.values())

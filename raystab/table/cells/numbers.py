@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from raystab.table.cells.labels import is_yes_or_no
-from raystab.table.cells.text import GAPS, NO_ANSWER, plain, refuse
+from raystab.table.cells.text import GAPS, NO_VALUE, plain, refuse
 
-_GAPS = {gap.lower() for gap in GAPS} | NO_ANSWER | {"none"}
+_GAPS = {gap.lower() for gap in GAPS} | NO_VALUE | {"none"}
 _BELOW = re.compile(r"(?i)< ?l?(lo[dq]|dl|mdl)|bdl|bl[dq]|bql|not detected|undetect(ed|able)")
-_CURRENCY = re.compile("[$\u20ac\u00a3\u00a5]")
-_DECORATION = re.compile(r"^['=]|[\"$\u20ac\u00a3\u00a5]|(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
+_CURRENCY = re.compile(r"[$\u20ac\u00a3\u00a5]|^(?:EUR|USD|GBP|CHF)")
+_DECORATION = re.compile(rf"^['=]|\"|{_CURRENCY.pattern}|(?<=\d)[\s'\u2019](?=\d{{3}}(?!\d))")
 _PARTS = re.compile(
     r"(?P<bound>[<>]=?|[\u2264\u2265])? ?(?P<open>\()?(?P<sign>[+-]?) ?"
     r"(?P<digits>[\d.,]+([eE][+-]?\d+)?)(?P<more>\+)? ?"
@@ -131,7 +131,7 @@ def as_numbers(
     gap = np.array([text.lower() in _GAPS for text in texts])
     below = np.array([bool(_BELOW.fullmatch(text)) for text in texts])
     units, bounds = np.array([c.unit for c in cells]), np.array([c.bound for c in cells])
-    unit = _unit(units[~gap], counts[~gap])
+    unit = _unit(units[~gap], counts[~gap], values[~gap])
     values[~np.isin(units, ("", "%", unit))] = np.nan
     stray = np.isnan(values) & ~gap & ~below
     measured = np.unique(values[~np.isnan(values) & (bounds == "")])
@@ -139,7 +139,7 @@ def as_numbers(
         len(measured) < (1 if not unit else 6 if stray.any() else 2)
         or is_yes_or_no(text for text, empty in zip(texts, gap, strict=True) if not empty)
         or (counts[stray].sum() >= counts[~gap].sum() / 2 and len(measured) <= 10 * stray.sum())
-        or stray.sum() >= max(10, counts[~gap].sum() / 5)  # free text
+        or np.sum(stray & (units == "")) >= max(10, counts[~gap].sum() / 5)  # free text
     ):
         return None
     if stray.any():
@@ -174,12 +174,17 @@ def as_numbers(
     return values[codes]
 
 
-def _unit(units: np.ndarray, counts: np.ndarray) -> str:
-    """The unit that most cells have, if any."""
+def _unit(units: np.ndarray, counts: np.ndarray, values: np.ndarray) -> str:
+    """The unit that most cells have, or that several have which lie among the bare numbers."""
     tally: Counter[str] = Counter()
     for unit, count in zip(units.tolist(), counts.tolist(), strict=True):
-        tally["" if unit == "%" else unit] += count
-    return next((unit for unit, count in tally.items() if 2 * count > counts.sum()), "")
+        tally[unit] += count * (unit not in ("", "%"))
+    for unit, count in (+tally).most_common(1):
+        named, bare = values[units == unit], values[(units == "") & ~np.isnan(values)]
+        among = len(named) > 2 and len(bare) and bare.min() <= np.median(named) <= bare.max()
+        if 2 * count > counts.sum() or (among and len(unit) > 1):
+            return unit
+    return ""
 
 
 def _one_scale(

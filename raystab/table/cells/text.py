@@ -12,7 +12,7 @@ GAPS = ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "#N/A", "<NA
 GAPS += ERRORS
 DASHES = {"-", "--", "\u2013", "\u2014"}
 # These may be labels, so they are gaps only among numbers and in an outcome.
-NO_ANSWER = DASHES | {"missing", "unknown", "n.a.", "\\n"}
+NO_VALUE = DASHES | {"missing", "n.a.", "\\n"}
 
 
 def plain(cell: object) -> str:

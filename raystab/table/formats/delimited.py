@@ -1,6 +1,7 @@
 """CSV, TSV and other delimited text."""
 
 import io
+import logging
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -22,14 +23,18 @@ from raystab.table.formats.tidy import observations
 from raystab.table.notes import noted
 
 _FILLER = b' \t\r\n,;|"\0\x1a'  # all that an empty row holds
+_CONTENT = re.compile(b"[^" + re.escape(_FILLER) + b"]")
 _SPARE_ROWS = 20  # may be notes or totals
-_HELD_BYTES = 2**28  # a larger file is counted first and read afterwards
+_HELD_BYTES = 2**27  # a larger file is counted first and read afterwards
+
+
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # its warning becomes a note
 
 
 def read(source: Source, data: Data) -> pd.DataFrame:
     text = _decoded(_within_limits(source, data), data)
     dialect = sniff(_whole_lines(text, 2**22), data)
-    content = text.encode()
+    content, undecoded = text.encode(), "\ufffd" in text
     del text
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -55,6 +60,8 @@ def read(source: Source, data: Data) -> pd.DataFrame:
         body = body[keep]
     if b"#" in content and (errors := [error for error in ERRORS if error.encode() in content]):
         notes.append(f"A spreadsheet's error cells are gaps: {', '.join(errors)}")
+    if undecoded:
+        notes.append("Some characters could not be decoded. Name the file's data.encoding.")
     return noted(dialect.header.named(body), notes)
 
 
@@ -71,20 +78,24 @@ def _whole_lines(text: str, size: int) -> str:
 def _within_limits(source: Source, data: Data) -> bytes:
     """The file's bytes, once a count of its rows shows that they may be loaded."""
     held: list[bytes] | None = []
-    rows, size, width, rest = 0, 0, 0, b""
+    rows, size, width, inside = 0, 0, 0, False
     for chunk in source.chunks():
-        newline = b"\n" if b"\n" in chunk else b"\r"
-        *lines, rest = (rest[:1] + chunk).split(newline)
-        rows += sum(bool(line.lstrip(_FILLER)) for line in lines)
-        rest = rest.lstrip(_FILLER)
         if not size:
             # The cut may fall inside a character, and a wrong encoding still shows the separators.
-            dialect = sniff(_decoded(chunk[: len(chunk) // 2 * 2 or None], data), data)
-            rows, width = rows - dialect.lines, len(dialect.header.names)
-        limits.check_size(rows - _SPARE_ROWS, width, so_far=True)
+            dialect = sniff(_decoded(chunk, data), data)
+            rows, width = -dialect.lines - _SPARE_ROWS, len(dialect.header.names)
+            newline = b"\n" if b"\n" in chunk else b"\r"
+        # From each line's first content to its end, which may be in a later chunk.
+        at = chunk.find(newline) if inside else 0
+        while at >= 0 and (found := _CONTENT.search(chunk, at)):
+            rows, at = rows + 1, chunk.find(newline, found.start())
+        inside = at < 0
+        limits.check_size(rows, width, so_far=True)
         size += len(chunk)
-        held = [*held, chunk] if held is not None and size <= _HELD_BYTES else None
-    limits.check_room(max(0, rows - _SPARE_ROWS), width)
+        held = held if size <= _HELD_BYTES else None
+        if held is not None:
+            held.append(chunk)
+    limits.check_room(max(0, rows), width)
     return b"".join(source.chunks() if held is None else held)
 
 

@@ -1,5 +1,6 @@
 """Finding the header among a sheet's first rows, and naming the columns from it."""
 
+import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
@@ -54,7 +55,7 @@ def find_header(head: list[list[str]], data: Data) -> Header:
     start, end, names = at, at + 1, _cleaned(head[at])
     if at and _spans(names) and len(set(head[at - 1]) - {""}) > 1:
         start, names = at - 1, _joined(_cleaned(head[at - 1]), names, lower_first=True)
-    while end < min(len(head), at + 4) and _describes(head[end], numeric):
+    while end < min(len(head), at + 4) and _describes(head[end], columns, numeric):
         names, end = _joined(names, _cleaned(head[end]), lower_first=False), end + 1
     titles = [i + 1 for i in range(start) if any(head[i])]
     notes = skipped(titles, "above the header")
@@ -104,12 +105,15 @@ def _like_data(
     return 2 * sum(recurs) > len(recurs) or (data.target is not None and data.outcome_path is None)
 
 
-def _describes(row: list[str], numeric: list[int]) -> bool:
-    """A row of units or labels has words where the rows below it have numbers."""
-    over = [row[j] for j in numeric if j < len(row)]
-    words, numbers = sum(map(is_word, over)), sum(map(_is_number, over))
+def _describes(row: list[str], columns: list[tuple[str, ...]], numeric: list[int]) -> bool:
+    """A row of units or labels has words over the numbers, and none of the labels below it."""
+    over = [row[j] for j in numeric if j < len(row) and row[j]]
+    words = sum(map(is_word, over))
+    measured = any(_is_number(cell) and not re.search(r"[^\W\d_eE]", cell) for cell in over)
+    pairs = zip(row, columns, strict=False)
+    labelled = any(is_word(cell) and cell in column[3:] for cell, column in pairs)
     alone = words == len(row) - row.count("")
-    return words > 4 * numbers and (words > 1 or alone) and any(row[1:])
+    return (words > 1 or (alone and any(row[1:]))) and not measured and not labelled
 
 
 def _cleaned(row: list[str]) -> list[str]:

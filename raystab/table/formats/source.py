@@ -61,7 +61,8 @@ class Source:
     def chunks(self) -> Iterator[bytes]:
         size = 0
         with self.open() as file:
-            while chunk := file.read(2**22):
+            # The first holds the header of a wide table. Small ones are faster.
+            while chunk := file.read(2**18 if size else 2**22):
                 limits.check_bytes(size := size + len(chunk))
                 yield chunk
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from python_calamine import (
+    CalamineError,
     CalamineSheet,
     CalamineWorkbook,
     MergedCellsNotSupported,
@@ -17,6 +18,7 @@ from python_calamine import (
 from raystab.base.errors import InputError, suggest
 from raystab.config import Data
 from raystab.table import limits
+from raystab.table.cells import decimal_mark
 from raystab.table.formats.header import HEAD_ROWS, Header, find_header
 from raystab.table.formats.source import UNSUPPORTED, Source
 from raystab.table.formats.tidy import observations
@@ -51,6 +53,8 @@ def read(source: Source, data: Data) -> pd.DataFrame:
     end, name = sheet.header.end, sheet.cells.name
     body = pd.DataFrame(_grid(sheet.cells, sheet.merges)[end:])
     body = body.set_axis(body.index + end + 1).infer_objects()
+    typed = decimal_mark(body.iloc[:30, :300].to_numpy().ravel())  # in numbers stored as text
+    body.attrs["decimal"] = typed if data.decimal == "auto" else data.decimal
     keep, notes = observations(body, sheet.header, data)
     notes += [f"Read the sheet {name!r}."] if len(book.sheet_names) > 1 else []
     if any(top >= end and bottom > top for (top, _), (bottom, _) in sheet.merges):
@@ -72,6 +76,10 @@ def _open(book: CalamineWorkbook, name: str, data: Data) -> _Sheet | None:
         merges = cells.merged_cell_ranges
     except MergedCellsNotSupported:
         cells, merges = book.get_sheet_by_name(name, load_merged_cells=False), []
+    except CalamineError as error:
+        if "limit" not in str(error):
+            raise
+        raise InputError(f"Sheet {name!r}: {error}. Clear any cell far from the table.") from None
     if min(cells.height, cells.width) < 2:
         return None
     limits.check_room(min(cells.height, limits.MAX_ROWS), cells.width)

@@ -26,7 +26,7 @@ def find_summaries(body: pd.DataFrame, target: str | None, decimal: str | None) 
             worded |= has
             once[has] |= ~column[has].duplicated(keep=False).to_numpy()
         blank |= column.isna().to_numpy() & (column.count() > 0.75 * n)
-    suspects = {*range(2), *range(max(0, n - 6), n), *np.flatnonzero(once)[-_MOST_ROWS:]}
+    suspects = {*range(2), *range(max(0, n - 12), n), *np.flatnonzero(once)[-_MOST_ROWS:]}
     for marked in (worded, blank):
         suspects |= set(np.flatnonzero(marked)) if marked.sum() <= _MOST_ROWS else set()
     start = 0
@@ -37,7 +37,8 @@ def find_summaries(body: pd.DataFrame, target: str | None, decimal: str | None) 
         if at < 2 or (worded[at] and at == start):
             spans |= {(at + 1, following), (at + 1, n)}
         blocks = (values[a:b][(others & ~worded if a > at else others)[a:b]] for a, b in spans)
-        if any(_sums_up(values[at], block, n, worded[at], once[at]) for block in blocks):
+        follows = 0 < start == at
+        if any(_sums_up(values[at], b, n, worded[at], once[at], follows) for b in blocks):
             found[at], start = True, at + 1
     for at in np.flatnonzero(once & ~found).tolist():
         if (once | found)[at:].all() or at == 0:
@@ -65,18 +66,23 @@ def _split(
     return np.array(numbers).reshape(len(numbers), len(body)).T, text
 
 
-def _sums_up(row: np.ndarray, block: np.ndarray, n: int, worded: bool, once: bool) -> bool:
-    """Whether the row's cells are statistics of the block, beyond what chance gives in n rows."""
+def _sums_up(
+    row: np.ndarray, block: np.ndarray, n: int, worded: bool, once: bool, follows: bool
+) -> bool:
+    """Whether the row's cells are statistics of the block, beyond what chance gives in n rows.
+
+    Any statistic will do if the row has a label for one that occurs `once`, or `follows` a summary.
+    """
     columns = np.flatnonzero(np.isfinite(row))
     misses, chance = len(columns) // 3 if worded else 0, 1.0
     for j in columns:
         column = block[:, j][np.isfinite(block[:, j])]
         if len(column) < 2:
             continue
-        if (share := _chance(row[j], column, once)) is None:
+        if (share := _chance(row[j], column, once or follows)) is None:
             if (misses := misses - 1) < 0:
                 return False
-        else:
+        elif once or share < 0.1:  # one answer to every question is no coincidence
             chance *= share
     return chance < (0.05 if once else 1e-3 / n)
 
@@ -91,7 +97,7 @@ def _chance(value: float, column: np.ndarray, any_statistic: bool) -> float | No
         return 1e-6 if beyond else (1 + np.sum(np.abs(column - value) <= rounding)) / (count + 1)
     statistics, near = [total / count], min(rounding, spread / 10) + 1e-9 * abs(value)
     if any_statistic:
-        statistics += [np.median(column), column.min(), column.max(), count]
+        statistics += [*np.quantile(column, [0, 0.25, 0.5, 0.75, 1]), count]
         statistics += [spread, column.std(), spread**2, spread / count**0.5]
         near = rounding
     if np.abs(np.array(statistics) - value).min() > near:
