@@ -16,6 +16,8 @@ import raystab
 from raystab.commands.check import Check
 from raystab.hypotheses.groups import Hypotheses
 
+INDEPENDENT = raystab.Config().updated({"data.subject": "none"})  # as the planted noise is
+
 
 def ours(check: Check, replicate: int) -> dict:
     variant, y, signals = check.planted(replicate)
@@ -39,7 +41,7 @@ def knockpy(check: Check, replicate: int) -> dict:
 if __name__ == "__main__":
     methods = {"raystab": ours, "knockpy": knockpy}
     counts = {method: int(count) for method, count in (a.split("=") for a in sys.argv[1:])}
-    checks = {name: Check.of(read(), raystab.Config()) for name, read in TABLES.items()}
+    checks = {name: Check.of(read(), INDEPENDENT) for name, read in TABLES.items()}
     for replicate in range(max(counts.values())):
         for method in (m for m in counts if replicate < counts[m]):
             for table, check in checks.items():

@@ -23,6 +23,7 @@ from raystab.learners.task import Task
 from raystab.results.describing import describe_features, describe_run
 from raystab.results.result import weigh
 from raystab.results.unblinding import unblinded
+from raystab.search.filling import Filling
 from raystab.search.pool import Pool
 from raystab.search.sizing import draw_cells, settled
 from raystab.search.source import Source
@@ -95,19 +96,21 @@ class Study:
     def source(self) -> Source:
         config, knockoffs = self.config, self.modelled.knockoffs
         features, covariates, rows = self.modelled.sorted
-        target, sampler = self._target(rows), knockoffs.sampler
+        target, sampler = self._target(rows), knockoffs.fitted.sampler
         seen = len(target.strata)
         # `auto` fits the covariates linearly, so it gets their curves as well.
         rows_per_term = 30 * rows.count // seen if config.search.learner == "auto" else rows.count
+        given = covariate_terms(covariates, rows_per_term)
         if self.draws == 1:  # all trials would make the same copies
             with threads_for(self.cells):
                 sampler = Drawn(sampler.draw(stream(config.seed, "knockoffs", 0)))
         return Source(
             features,
             np.ascontiguousarray(features.encoded()[0].T, np.float32),
-            np.ascontiguousarray(covariate_terms(covariates, rows_per_term).T, np.float32),
+            np.ascontiguousarray(given.T, np.float32),
             target,
             rows,
+            Filling.of(features, rows, knockoffs.fitted.fills),
             sampler,
             Keys(config.seed, knockoffs.hypotheses, self.copies + 1),
             config.search.folds,

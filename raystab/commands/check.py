@@ -13,17 +13,25 @@ from raystab.config import Config
 from raystab.knockoffs.modelled import Modelled
 from raystab.reporting import terminal
 from raystab.reporting.terminal import say
-from raystab.reporting.wording import knockoff_note
-from raystab.results.describing import describe_knockoffs
+from raystab.reporting.wording import knockoff_note, rows_note
+from raystab.results.describing import describe_knockoffs, describe_rows
 from raystab.search.sizing import settled
 from raystab.selection import Selection
 from raystab.simulate.designs import power_and_fdp
 from raystab.simulate.planting import VARIANTS, plant
 from raystab.study import Study
-from raystab.table.dataset import Dataset, outcome_decimal, split_columns
+from raystab.table.arrangement import (
+    Arranged,
+    DependentRows,
+    arrange,
+    arrange_columns,
+    belongs_to_subjects,
+)
+from raystab.table.dataset import Dataset
 from raystab.table.inputs import read_inputs
-from raystab.table.outcome_kinds import present_rows
 from raystab.table.outcomes import Continuous
+
+NO_POWER = 0.1
 
 
 @dataclass(frozen=True)
@@ -32,13 +40,25 @@ class Check:
 
     modelled: Modelled
     left_out: dict[Any, str]
+    notes: list[str]
     config: Config
+    by_subject: bool  # whether the outcome is the same in all rows of a subject
 
     @classmethod
-    def of(cls, x: pd.DataFrame, config: Config) -> "Check":
-        features, covariates, left_out = split_columns(x, config.data)
-        config = settled(config, features)
-        return cls(Modelled.of(features, covariates, left_out, config.knockoffs), left_out, config)
+    def of(cls, x: pd.DataFrame, config: Config, y: Any = None) -> "Check":
+        """y serves only to tell how the rows depend on each other."""
+        found: Dataset | Arranged
+        if y is None:
+            found = arranged = arrange_columns(x, config.data)
+            rows, by_subject = arranged.rows, False
+        else:
+            found, rows = arrange(x, y, config)
+            by_subject = belongs_to_subjects(rows, found.outcome)
+        config = settled(config, found.features)
+        modelled = Modelled.of(
+            found.features, found.covariates, rows, found.left_out, config.knockoffs
+        )
+        return cls(modelled, found.left_out, found.notes, config, by_subject)
 
     def planted(self, replicate: int) -> tuple[str, np.ndarray, np.ndarray]:
         """The kind of signal, y, and the hypotheses that y depends on."""
@@ -46,7 +66,9 @@ class Check:
             VARIANTS[replicate % len(VARIANTS)],
             stream(self.config.seed, "plant", replicate),
         )
-        y, signals = plant(self.modelled.features, variant, rng)
+        y, signals = plant(
+            self.modelled.features, self.modelled.rows, variant, rng, self.by_subject
+        )
         return variant, y, self.modelled.hypotheses.any(signals)
 
     def search(self, y: np.ndarray, replicate: int) -> Selection:
@@ -65,16 +87,26 @@ class Check:
 def check(config: Config, replicates: int) -> bool:
     """Whether the knockoffs pass their diagnostics and hold the FDR on planted signals."""
     x, y = read_inputs(config.data)
-    if y is not None:
-        x = x[present_rows(y, outcome_decimal(x, y))]
-    checked = Check.of(x, config)
+    try:
+        checked = Check.of(x, config, y)
+    except DependentRows as error:
+        say(error, "bold red")
+        return False
     passed = _diagnose(checked)
     if not replicates:
         return passed
-    passed = _plant(checked, replicates) and passed
-    if passed:
+    held, power = _plant(checked, replicates)
+    passed = passed and held
+    if power < NO_POWER:
+        say(
+            "Power is near zero: even strong planted signals were hardly ever found. So this FDR "
+            "says little, and an empty list from this table would not mean that nothing matters. "
+            "More rows or subjects, fewer columns, or coarser groups would help.",
+            "bold yellow",
+        )
+    if passed and power >= NO_POWER:
         say("Nothing speaks against these knockoffs.", "bold green")
-    else:
+    elif not passed:
         say(
             "Do not trust these knockoffs. Try another knockoffs.model, or coarser groups.",
             "bold red",
@@ -85,6 +117,11 @@ def check(config: Config, replicates: int) -> bool:
 def _diagnose(checked: Check) -> bool:
     modelled, names = checked.modelled, checked.modelled.features.names
     terminal.show_columns(modelled.features, modelled.covariates, checked.left_out)
+    for note in checked.notes:
+        say(note)
+    declared = checked.config.data.subject == "none" and modelled.rows.independent
+    plain = "declared independent" if declared else "no dependence was found"
+    say(f"Rows: {rows_note(describe_rows(modelled.rows)) or plain}")
     about = describe_knockoffs(modelled.knockoffs)
     for attempt in about["rejected"]:
         say(f"Rejected: {attempt}")
@@ -103,7 +140,17 @@ def _diagnose(checked: Check) -> bool:
     return about["passed"]
 
 
-def _plant(checked: Check, replicates: int) -> bool:
+def _noise(checked: Check) -> str:
+    rows = checked.modelled.rows
+    if checked.by_subject:
+        return " in an outcome of the subject"
+    kinds = {"a subject effect": rows.subjects, "noise that lingers in time": rows.time}
+    found = [kind for kind, values in kinds.items() if values is not None]
+    return f" with {' and '.join(found)}" if found else ""
+
+
+def _plant(checked: Check, replicates: int) -> tuple[bool, float]:
+    """Whether the FDR held, and the power."""
     found, q = [], checked.config.fdr
     with ExitStack() as exits:
         if checked.config.search.needs_tune:
@@ -117,7 +164,7 @@ def _plant(checked: Check, replicates: int) -> bool:
             progress(replicate + 1, replicates)
     (power, fdr), error = np.mean(found, axis=0), np.std(found, axis=0)[1] / replicates**0.5
     say(
-        f"Planted signals, {replicates} replicates at q = {q:g}: "
+        f"Planted signals{_noise(checked)}, {replicates} replicates at q = {q:g}: "
         f"FDR {fdr:.3f} (standard error {error:.3f}), power {power:.2f}"
     )
-    return bool(fdr <= q + 2 * error)
+    return bool(fdr <= q + 2 * error), power

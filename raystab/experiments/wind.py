@@ -79,6 +79,7 @@ def run(settings: Settings, unit: dict, data: Path) -> list[dict]:
             x[:split],
             y[:split],
             config=common.recipe(recipe, {"seed": seed, "knockoffs": knockoffs}),
+            subject="none",  # the paper takes the hours to be independent
         )
         for q in LEVELS:
             selected = frozenset(result.explore(fdr=q).selected)

@@ -13,7 +13,7 @@ from raystab.knockoffs.diagnostics import FLAGGED_SHARE, Diagnostics, diagnose
 from raystab.knockoffs.grouping import LARGEST_JOIN, groupings
 from raystab.knockoffs.margins import look_gaussian
 from raystab.knockoffs.models import Modeller
-from raystab.knockoffs.samplers import Sampler
+from raystab.knockoffs.samplers import Fitted
 from raystab.table.columns import Columns
 from raystab.table.rows import Rows
 
@@ -21,9 +21,8 @@ from raystab.table.rows import Rows
 @dataclass(frozen=True)
 class Knockoffs:
     model: str
-    detail: str
     hypotheses: Hypotheses
-    sampler: Sampler
+    fitted: Fitted
     diagnostics: Diagnostics
     rejected: list[str] = field(default_factory=list)
 
@@ -58,10 +57,10 @@ def choose(
     rejected: list[str] = []
 
     def attempt(model: config.Model, hypotheses: Hypotheses) -> Knockoffs:
-        sampler, detail = modeller.fit(model, hypotheses.groups)
-        copy = sampler.draw(stream(0, "diagnostics"))[0]
+        fitted = modeller.fit(model, hypotheses.groups)
+        copy = fitted.sampler.draw(stream(0, "diagnostics"))[0]
         found = diagnose(features, copy, hypotheses.groups, layout.blocks, rows)
-        return Knockoffs(model, detail, hypotheses, sampler, found, rejected)
+        return Knockoffs(model, hypotheses, fitted, found, rejected)
 
     options = [fixed] if fixed else groupings(features, scores, owner, basis, layout, gaussian)
     for hypotheses in options:

@@ -10,10 +10,10 @@ from raystab.base.streams import stream
 from raystab.config import Model, Separation
 from raystab.knockoffs.blocks import Layout
 from raystab.knockoffs.margins import RankMargins
-from raystab.knockoffs.models import Modeller
+from raystab.knockoffs.models import Modeller, measurements
 from raystab.knockoffs.parts import Part, complete_turned, levels_and_contrasts, scaled
-from raystab.knockoffs.samplers import Restored, Sampler
-from raystab.knockoffs.stand_ins import LEAD, reach, stand_ins
+from raystab.knockoffs.samplers import Fitted, Restored, Sampler
+from raystab.knockoffs.stand_ins import as_fills, matter, stand_ins
 from raystab.table.columns import Columns
 from raystab.table.turning import Turning
 
@@ -34,11 +34,22 @@ class Turned:
         for part, sampler in self.samplers:
             drawn = sampler.draw(rng).swapaxes(1, 2) * self.envelope[part.cells]
             change[:, *part.cells] = part.left(drawn - self.real[part.cells])
-        change = turning.back(change)
         if self.kept:
-            level = turning.spread(turning.means(change))
-            change = np.where(self.kept[1], level, change) * ~turning.spread(self.kept[0])
-        return (turning.back(self.real) + change).swapaxes(1, 2)
+            whole, cells = self.kept
+            news, envelope = _innovations(turning, change, self.envelope)
+            change -= turning.turn(news * cells) * envelope
+            change *= ~turning.spread(whole)
+        return turning.back(self.real + change).swapaxes(1, 2)
+
+
+def _innovations(
+    turning: Turning, turned: np.ndarray, envelope: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What each row adds to its subject's level and to the rows near it, and the envelope used."""
+    white, envelope = turned / envelope, envelope.copy()
+    white[..., turning.levels] = 0
+    envelope[:, turning.levels] = envelope[:, turning.contrasts].max(axis=1, keepdims=True)
+    return turning.back(white), envelope
 
 
 @dataclass(frozen=True)
@@ -64,23 +75,30 @@ class DependentModeller:
     copies: int
     separation: Separation
 
-    def fit(self, model: Model, groups: np.ndarray) -> tuple[Sampler, str]:
-        """A sampler whose parts are copied by `model`, and a few words on what was fitted."""
+    def fit(self, model: Model, groups: np.ndarray) -> Fitted:
+        """Each part is copied by `model`."""
         turning, gaps = self.turning, np.isnan(self.features.values)
         if self._steady.all():
-            sampler, words = self._one_row_each.fit(model, groups)
-            sources = turning.spread(np.arange(len(turning.sizes)))[:, None]
-            return Spread(sampler, sources, gaps), f"one row per subject: {words}"
+            each = self._one_row_each.fit(model, groups)
+            who = turning.spread(np.arange(len(turning.sizes)))
+            fills = None if each.fills is None else turning.spread(each.fills)
+            return Fitted(
+                Spread(each.sampler, who[:, None], gaps),
+                f"a row per subject: {each.detail}",
+                fills,
+            )
         owner, turned, _, envelope = self._latent
         samplers, said = [], []
         for name, part, modeller in self._modellers:
             own = np.unique(groups[owner[part.columns]], return_inverse=True)[1]
-            sampler, words = modeller.fit(model, own)
-            samplers.append((part, sampler))
-            said.append(f"{name}: {words}")
-        latent = Turned(turning, turned, envelope, samplers, self.copies, self._kept(groups))
+            fitted = modeller.fit(model, own)
+            samplers.append((part, fitted.sampler))
+            said.append(f"{name}: {fitted.detail}")
+        kept, fills = self._stand_ins(groups) if matter(gaps) else (None, None)
+        latent = Turned(turning, turned, envelope, samplers, self.copies, kept)
         sources = np.where(self._steady[:, None], turning.spread(self._leads), np.arange(len(gaps)))
-        return Spread(Restored(latent, self._margins), sources.T, gaps), "; ".join(said)
+        sampler = Spread(Restored(latent, self._margins), sources.T, gaps)
+        return Fitted(sampler, "; ".join(said), fills=fills)
 
     @cached_property
     def _leads(self) -> np.ndarray:
@@ -132,28 +150,32 @@ class DependentModeller:
         for name, part in zip(("levels", "contrasts"), parts, strict=True):
             if not part.modelled:
                 continue
-            # Rounding hides the order of summation, on which the ranks of ties would depend.
-            values = (part.left(turned[part.cells]) / envelope[part.cells]).round(6).T
-            n, d = values.shape
-            table = Columns(list(range(d)), values, ["continuous"] * d, [[]] * d)
+            table = measurements((part.left(turned[part.cells]) / envelope[part.cells]).T)
+            n, d = table.values.shape
             basis = linalg.orth(np.column_stack([np.ones(n), part.basis]), 1e-5)
             blocks = np.unique(self.layout.blocks[owner[part.columns]], return_inverse=True)[1]
             layout = Layout(blocks, min(self.layout.factors, n // 5, d // 5))
             found.append((name, part, Modeller(table, basis, layout, self.copies, self.separation)))
         return found
 
-    def _kept(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-        """A subject that mostly lacks a linked column keeps all its cells."""
-        gaps, turning = np.isnan(self.features.values), self.turning
-        if reach(gaps).max() <= LEAD:
-            return None
-        owner, turned, parts, _ = self._latent
-        left = scaled(turning, parts, turned)[0].T
-
-        def beside(missing: np.ndarray) -> np.ndarray:
-            return stand_ins(missing, left, owner, self.layout.blocks, groups).T[owner]
-
-        whole = beside(turning.spread(turning.means(gaps.T.astype(float)) > 0.75).T)
-        # A cell kept in a series would be a jump that the real column does not have.
-        cells = beside(gaps) & (not turning.timed)
-        return whole[:, turning.levels], cells
+    def _stand_ins(self, groups: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+        """A level stands in for a subject's missing column, and a row's innovation for its gap."""
+        (owner, turned, parts, envelope), turning = self._latent, self.turning
+        gaps, z = np.isnan(self.features.values).T, turning.back(turned)
+        absent, levels, blocks = (
+            turning.means(1.0 * gaps) == 1,
+            turning.means(z),
+            self.layout.blocks,
+        )
+        whole, means = np.zeros_like(absent), np.zeros_like(levels)
+        if parts[0].modelled and matter(absent.T):
+            centred = levels.T - levels.mean(axis=1)
+            whole, means = (a.T for a in stand_ins(absent.T, centred, owner, blocks, groups))
+        news, envelope = _innovations(
+            turning, scaled(turning, parts, turned)[0] * envelope, envelope
+        )
+        cells, more = stand_ins(gaps.T & ~self._steady, news.T, owner, blocks, groups)
+        means = turning.spread(means * absent[owner]).T + more / np.sqrt(
+            np.mean(envelope**-2, axis=1)
+        )
+        return (whole[owner], cells.T[owner]), as_fills(self.features, z.T, means, owner)

@@ -12,7 +12,7 @@ from raystab.hypotheses import named
 from raystab.hypotheses.groups import Hypotheses
 from raystab.knockoffs.choice import Knockoffs, choose
 from raystab.knockoffs.diagnostics import diagnose
-from raystab.knockoffs.samplers import Drawn
+from raystab.knockoffs.samplers import Drawn, Fitted
 from raystab.table.columns import Columns
 from raystab.table.order import Order
 from raystab.table.rows import Rows
@@ -64,7 +64,7 @@ class Modelled:
             copies = self.supplied[:, self.order.rows()[:, None], self.order.features]
             fixed = fixed or Hypotheses.alone(len(features.names))
             found = diagnose(features, copies[0], fixed.groups, np.zeros_like(fixed.groups), rows)
-        return Knockoffs("supplied", "the user's own", fixed, Drawn(copies), found)
+        return Knockoffs("supplied", fixed, Fitted(Drawn(copies), "the user's own"), found)
 
     @property
     def hypotheses(self) -> Hypotheses:
@@ -80,6 +80,6 @@ class Modelled:
     def copies(self, rng: np.random.Generator) -> np.ndarray:
         """One draw (copies, n, p), in the user's order."""
         with threads_for(self.features.values.size):
-            columns = self.knockoffs.sampler.draw(rng).swapaxes(1, 2)
+            columns = self.knockoffs.fitted.sampler.draw(rng).swapaxes(1, 2)
         columns = columns[:, self.order.features.argsort()]
         return columns.take(self.order.rows().argsort(), axis=2).swapaxes(1, 2)

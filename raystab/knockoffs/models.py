@@ -17,12 +17,10 @@ from raystab.knockoffs.covariance import best_estimator, best_rank
 from raystab.knockoffs.factor import AutoencoderSampler, FactorSampler
 from raystab.knockoffs.gaussian import GaussianSampler
 from raystab.knockoffs.margins import LinearMargins, RankMargins, normal_scores
-from raystab.knockoffs.samplers import GaussianBlocks, HiddenCauses, Restored, Sampler
-from raystab.knockoffs.scales import row_scales
-from raystab.knockoffs.stand_ins import LEAD, Kept, reach, stand_ins
+from raystab.knockoffs.samplers import Fitted, GaussianBlocks, HiddenCauses, Restored, Sampler
+from raystab.knockoffs.scales import SCALE_COLUMNS, Scaled, shared_scales
+from raystab.knockoffs.stand_ins import Kept, as_fills, matter, stand_ins
 from raystab.table.columns import Columns, standardised
-
-_SCALED = ", with a scale for each row"
 
 
 @dataclass
@@ -34,6 +32,12 @@ class Completed:
     owner: np.ndarray
 
 
+def measurements(values: np.ndarray) -> Columns:
+    """Rounding hides the order of summation, on which the ranks of ties would depend."""
+    d = values.shape[1]
+    return Columns(list(range(d)), values.round(6), ["continuous"] * d, [[]] * d)
+
+
 @dataclass
 class Modeller:
     features: Columns
@@ -42,29 +46,56 @@ class Modeller:
     copies: int
     separation: Separation
 
-    def fit(self, model: Model, groups: np.ndarray) -> tuple[Sampler, str]:
-        """A sampler, and a few words on what was fitted."""
-        sampler, words = self._fit(model, groups)
+    def fit(self, model: Model, groups: np.ndarray) -> Fitted:
+        by_ranks = model == "copula" or (model == "sequential" and self._measurements_share_a_scale)
+        fitted = self._rescaled(model, groups) if by_ranks else None
+        fitted = fitted or self._fit(model, groups)
         gaps = np.isnan(self.features.values)
-        if reach(gaps).max() <= LEAD:
-            return sampler, words
+        if not matter(gaps):
+            return fitted
         table = self._ranks
         left = residual(table.z, self.layout.basis(table.z, self.covariates))
-        cells = stand_ins(gaps, left, table.owner, self.layout.blocks, groups)
-        return Kept(sampler, cells, self.features.values[cells]), words
+        cells, means = stand_ins(gaps, left, table.owner, self.layout.blocks, groups)
+        return replace(
+            fitted,
+            sampler=Kept(fitted.sampler, cells, self.features.values[cells]),
+            fills=as_fills(self.features, table.z, table.z - left + means, table.owner),
+        )
 
-    def _fit(self, model: Model, groups: np.ndarray) -> tuple[Sampler, str]:
-        latent: Sampler
+    def _rescaled(self, model: Model, groups: np.ndarray) -> Fitted | None:
+        if self._scales is None:
+            return None
+        table, (scales, z) = self._ranks, self._scales
+        left = residual(z, self.covariates)
+        layout = replace(self.layout, blocks=self.layout.blocks[table.owner])
+        even = replace(self, features=measurements(left / scales), layout=layout)
+        fitted = even._fit("gaussian" if model == "copula" else model, groups[table.owner])
+        sampler = Scaled(fitted.sampler, scales, z - left, self.covariates)
+        return Fitted(Restored(sampler, table.margins), f"{fitted.detail}, with a scale per row")
+
+    @cached_property
+    def _measurements_share_a_scale(self) -> bool:
+        """A first look, which spares a wide table its latent columns."""
+        if self.features.kinds.count("continuous") <= len(self.features.kinds) / 2:
+            return False
+        some = normal_scores(self.features.values[:, :SCALE_COLUMNS])
+        return shared_scales(some, self.covariates) is not None
+
+    @cached_property
+    def _scales(self) -> tuple[np.ndarray, np.ndarray] | None:
+        return shared_scales(self._ranks.z, self.covariates)
+
+    def _fit(self, model: Model, groups: np.ndarray) -> Fitted:
         if model == "sequential":
             return self._matching(groups)
         table = self._ranks if model == "copula" else self._linear
         if model == "scit":
-            latent, words = self._scit(table, groups), "permuted residuals"
+            fitted = Fitted(self._scit(table, groups), "permuted residuals")
         elif model in ("gaussian", "copula"):
-            latent, words = self._gaussian(table, groups)
+            fitted = self._gaussian(table, groups)
         else:
-            latent, words = self._hidden_causes(table, model)
-        return Restored(latent, table.margins), words
+            fitted = self._hidden_causes(table, model)
+        return replace(fitted, sampler=Restored(fitted.sampler, table.margins))
 
     @cached_property
     def _linear(self) -> Completed:
@@ -79,21 +110,19 @@ class Modeller:
         z = complete(latents, self.layout, self.covariates, stream(0, "latents"))
         return Completed(margins, z, latents.owner)
 
-    def _gaussian(self, table: Completed, groups: np.ndarray) -> tuple[Sampler, str]:
+    def _gaussian(self, table: Completed, groups: np.ndarray) -> Fitted:
         basis = self.layout.basis(table.z, self.covariates)
         left = residual(table.z, basis)
         n = len(left)
-        scales = row_scales(left) if isinstance(table.margins, RankMargins) else None
-        even = left if scales is None else left / scales[:, None]
         blocks = sorted(members(self.layout.blocks[table.owner]), key=len, reverse=True)
-        estimator = best_estimator(even[:, blocks[0]])
+        estimator = best_estimator(left[:, blocks[0]])
         if len(blocks) > 1:
             # Blocks and factors were fitted to all rows, so held-out rows flatter the sample.
             share = min(estimator.sample_share, n / (n + len(blocks[0])))
             estimator = replace(estimator, sample_share=share)
         samplers = [
             GaussianSampler.solve(
-                estimator(even[:, block]) * n / (n - basis.shape[1]),
+                estimator(left[:, block]) * n / (n - basis.shape[1]),
                 groups[table.owner[block]],
                 self.copies,
                 self.separation,
@@ -104,10 +133,10 @@ class Modeller:
         for block, sampler in zip(blocks, samplers, strict=True):
             mean[:, block] += sampler.mean(left[:, block])
         wide = f", in {len(blocks)} blocks given {self.layout.factors} factors"
-        words = f"{estimator}{wide * (len(blocks) > 1)}{_SCALED * (scales is not None)}"
-        return GaussianBlocks(mean, basis, blocks, samplers, scales), words
+        words = f"{estimator}{wide * (len(blocks) > 1)}"
+        return Fitted(GaussianBlocks(mean, basis, blocks, samplers), words)
 
-    def _hidden_causes(self, table: Completed, model: Model) -> tuple[Sampler, str]:
+    def _hidden_causes(self, table: Completed, model: Model) -> Fitted:
         left = residual(table.z, self.covariates)
         if left.shape[1] < 3:
             raise InputError(
@@ -116,7 +145,7 @@ class Modeller:
         rank = max(1, best_rank(left))
         kind = FactorSampler if model == "factor" else AutoencoderSampler
         sampler = kind.fit(left, rank, self.copies)
-        return HiddenCauses(table.z - left, left, sampler), f"{rank} hidden causes"
+        return Fitted(HiddenCauses(table.z - left, left, sampler), f"{rank} hidden causes")
 
     def _sequence(
         self, z: np.ndarray, owner: np.ndarray, groups: np.ndarray, neighbours: int, factors: int
@@ -129,17 +158,12 @@ class Modeller:
         sequence = self._sequence(table.z, table.owner, groups, neighbours, factors=0)
         return sequential.PermutedResiduals(sequence, self.copies)
 
-    def _matching(self, groups: np.ndarray) -> tuple[Sampler, str]:
+    def _matching(self, groups: np.ndarray) -> Fitted:
         z, owner = self.features.encoded()
         neighbours = int(np.clip(len(z) // 15, 3, 60))
         factors = min(neighbours // 2, 15) if len(owner) > 2 * neighbours else 0
-        z = standardised(normal_scores(z))
-        sequence = self._sequence(z, owner, groups, neighbours, factors)
-        measured = np.array(self.features.kinds)[owner] == "continuous"
-        scales = None
-        if measured.mean() > 0.5:
-            scales = row_scales(residual(z[:, measured], sequence.covariates))
-        sampler = sequential.MatchedRows.of(
-            sequence, self.features.values, owner, self.copies, scales
+        sequence = self._sequence(
+            standardised(normal_scores(z)), owner, groups, neighbours, factors
         )
-        return sampler, f"rows matched on their fitted values{_SCALED * (scales is not None)}"
+        sampler = sequential.MatchedRows.of(sequence, self.features.values, owner, self.copies)
+        return Fitted(sampler, "rows matched on their fitted values")

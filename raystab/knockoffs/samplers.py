@@ -17,6 +17,13 @@ class Sampler(Protocol):
 
 
 @dataclass(frozen=True)
+class Fitted:
+    sampler: Sampler
+    detail: str  # a few words on what was fitted
+    fills: np.ndarray | None = None  # (d, n) the mean of each gap given its row, in standard scores
+
+
+@dataclass(frozen=True)
 class Drawn:
     """Copies that exist already."""
 
@@ -48,16 +55,12 @@ class GaussianBlocks:
     basis: np.ndarray
     blocks: list[np.ndarray]
     samplers: list[GaussianSampler]
-    scales: np.ndarray | None = None  # (n,) of each row's noise
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         n, d = self.mean.shape
         copies = np.empty((self.samplers[0].copies, d, n)).swapaxes(1, 2)  # stored by columns
         for block, sampler in zip(self.blocks, self.samplers, strict=True):
-            noise = sampler.noise(n, rng)
-            if self.scales is not None:
-                noise *= self.scales[:, None]
-            copies[:, :, block] = residual(noise, self.basis)
+            copies[:, :, block] = residual(sampler.noise(n, rng), self.basis)
         copies += self.mean
         return copies
 

@@ -1,33 +1,69 @@
-"""Rows that share a scale: where one cell is far out, the others tend to be too."""
+"""Rows that share a scale: where one cell is far out, the others tend to be too.
+
+Such a table is copied with each row divided by its scale.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
+from scipy.special import ndtr, ndtri
 
-from raystab.base.streams import stream
+from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import Estimator
+from raystab.knockoffs.samplers import Sampler
 
-_COLUMNS, _MATERIAL = 200, 0.03
+SCALE_COLUMNS, _MATERIAL, _ROUNDS = 200, 0.03, 8
 
 
-def row_scales(z: np.ndarray) -> np.ndarray | None:
-    """A draw of each row's scale given its centred cells (n, d), or None if rows have the same.
+@dataclass(frozen=True)
+class Scaled:
+    even: Sampler
+    scales: np.ndarray  # (n, 1)
+    fitted: np.ndarray  # (n, D) what `basis` explains
+    basis: np.ndarray
 
-    Two halves of the whitened columns each measure log scale^2. Their covariance is its variance.
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        return self.fitted + residual(self.even.draw(rng) * self.scales, self.basis)
+
+
+def shared_scales(z: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """From normal scores: each row's scale (n, 1), and the scores of that mixture of normals.
+
+    Normal scores squeeze the large rows, so the two are found in turn. None if rows do not differ.
     """
-    z = z[:, :_COLUMNS]
+    some, scales = z[:, :SCALE_COLUMNS], None
+    for _ in range(_ROUNDS):
+        found = _scales(residual(some if scales is None else _stretched(some, scales), basis))
+        if found is None:
+            break
+        scales = found
+    return None if scales is None else (scales[:, None], _stretched(z, scales))
+
+
+def _scales(z: np.ndarray) -> np.ndarray | None:
+    """Two halves of the whitened columns each measure log scale^2. They covary by its variance."""
     n, d = z.shape
     if d < 4:
         return None
-    covariance = Estimator(min(5, d // 10, n // 10), sample_share=n / (n + d))(z)
-    white = linalg.solve_triangular(linalg.cholesky(covariance, lower=True), z.T, lower=True)
-    squares = (white**2).clip(max=25)
-    first, second = (np.log(squares[half::2].mean(axis=0) + 0.01) for half in (0, 1))
+    # On rows of one length, or the largest rows would make the covariance fit themselves.
+    unit = z / np.sqrt(np.mean(z * z, axis=1, keepdims=True) + 0.01)
+    covariance = Estimator(min(5, d // 10, n // 10), sample_share=n / (n + d))(unit)
+    squares = linalg.solve_triangular(linalg.cholesky(covariance, lower=True), z.T, lower=True) ** 2
+    first, second, seen = (
+        np.log(part.mean(axis=0) + 1e-3) for part in (squares[::2], squares[1::2], squares)
+    )
     products = (first - first.mean()) * (second - second.mean())
     variance = products.mean()
     if variance < max(_MATERIAL, 4 * products.std() / np.sqrt(n)):
         return None
-    seen = np.log(squares.mean(axis=0) + 0.01)
-    trust = min(1.0, variance / seen.var())
-    noise = np.sqrt(variance * (1 - trust)) * stream(0, "scales").standard_normal(n)
-    scales = np.exp((trust * (seen - seen.mean()) + noise) / 2)
+    # Shrunk less than its noise calls for, since a copy with too little of the scale is the danger.
+    scales = np.exp((seen - seen.mean()) * min(1.0, variance / seen.var()) ** 0.25 / 2)
     return scales / np.sqrt(np.mean(scales**2))
+
+
+def _stretched(z: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    grid = np.sinh(np.linspace(-4, 4, 201))
+    some = np.quantile(scales, (np.arange(200) + 0.5) / 200)
+    shares = ndtr(grid[:, None] / some).mean(axis=1).clip(1e-12, 1 - 1e-12)
+    return np.interp(z, ndtri(shares), grid)

@@ -103,16 +103,10 @@ class MatchedRows:
     features: list[np.ndarray]  # of each step
     patterns: list[np.ndarray]  # of each step: a label for each row's pattern of gaps
     copies: int
-    scales: np.ndarray | None  # (n,) which must match too, if rows have their own
 
     @classmethod
     def of(
-        cls,
-        sequence: Sequence,
-        values: np.ndarray,
-        owner: np.ndarray,
-        copies: int,
-        scales: np.ndarray | None,
+        cls, sequence: Sequence, values: np.ndarray, owner: np.ndarray, copies: int
     ) -> "MatchedRows":
         features = [np.unique(owner[step.columns]) for step in sequence.steps]
         whole, gaps = np.zeros(len(values), dtype=int), np.isnan(values)
@@ -120,19 +114,21 @@ class MatchedRows:
             np.unique(gaps[:, f], axis=0, return_inverse=True)[1] if gaps[:, f].any() else whole
             for f in features
         ]
-        return cls(sequence, np.ascontiguousarray(values.T), features, patterns, copies, scales)
+        return cls(sequence, np.ascontiguousarray(values.T), features, patterns, copies)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         sequence, n = self.sequence, self.values.shape[1]
         out = np.empty((len(self.values), self.copies, n))
 
         def copied(step: int, fitted: np.ndarray) -> np.ndarray:
-            real, features = sequence.z[sequence.steps[step].columns], self.features[step]
-            if self.scales is not None:
-                fitted = np.vstack([fitted, self.scales * np.std(real - fitted)])
-            rows = donors(fitted, self.patterns[step], self.copies, rng)
+            rows, features = (
+                donors(fitted, self.patterns[step], self.copies, rng),
+                self.features[step],
+            )
             out[features] = self.values[features].take(rows, axis=1)
-            return real.take(rows, axis=1).sum(axis=1) / len(rows)
+            return sequence.z[sequence.steps[step].columns].take(rows, axis=1).sum(axis=1) / len(
+                rows
+            )
 
         sequence.regress(copied)
         return out.transpose(1, 2, 0)

@@ -31,6 +31,7 @@ def render(selection: Result) -> str:
         s=selection,
         about=selection.about,
         wording=wording,
+        dependent=wording.rows_note(selection.about.get("dependence")),
         found=wording.hypotheses(selection, ranked[ranked["selected"]]),
         runners_up=wording.hypotheses(selection, ranked[~ranked["selected"]].head(40 * RUNNERS_UP))[
             :RUNNERS_UP

@@ -18,6 +18,7 @@ from raystab.reporting.wording import (
     headline,
     hypotheses,
     knockoff_note,
+    rows_note,
 )
 from raystab.results.result import Result
 from raystab.table.columns import Columns
@@ -57,6 +58,8 @@ def show_columns(features: Columns, covariates: Columns, left_out: dict[Any, str
 
 def show_selection(selection: Result, everything: bool = False) -> None:
     knockoffs, ranked = selection.about["knockoffs"], selection.ranked
+    if dependent := rows_note(selection.about.get("dependence")):
+        say(f"Rows: {dependent}")
     say(
         f"Knockoffs: {drawn(selection)}, {knockoff_note(knockoffs)}",
         "" if knockoffs["passed"] else "bold red",
@@ -91,7 +94,7 @@ def show_selection(selection: Result, everything: bool = False) -> None:
                 r["text"],
                 f"{r['q_value']:.3f}",
                 f"{r['frequency']:.0%}" + ", near the edge" * bool(r["edge"]),
-                r["direction"],
+                r["meaning"],
                 r["acts"],
             )
             for r in rows[: None if everything else SHOWN]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from raystab.base.errors import printable
 from raystab.learners.catalogue import families
-from raystab.results.records import AboutKnockoffs, AboutOutcome
+from raystab.results.records import AboutKnockoffs, AboutOutcome, AboutRows
 from raystab.results.result import Result
 
 EDGE = 0.1
@@ -36,19 +36,41 @@ def hypotheses(selection: Result, table: pd.DataFrame) -> list[dict[str, Any]]:
         entry["members"].append(printable(row["feature"]))
         if row["direction"] != entry["direction"]:
             entry["direction"] = "mixed"
+        meanings = entry.setdefault("meanings", {})
+        meanings.setdefault(printable(row["meaning"]), []).append(entry["members"][-1])
     for entry in rows.values():
+        entry["meaning"] = _meaning(entry["meanings"]) or entry["direction"]
         several = "at least one of these: " * (len(entry["members"]) > 1)
         entry["text"] = several + ", ".join(entry["members"])
     return list(rows.values())
 
 
+def _meaning(members: dict[str, list[str]]) -> str:
+    """A group's members are named only if they go different ways."""
+    ways = {text.removeprefix("with its group, ") for text in members if text}
+    if len(ways) < 2:
+        return "".join(ways)
+    own = {text: names for text, names in members.items() if text in ways}
+    return "; ".join(f"{', '.join(names)}: {text}" for text, names in own.items())
+
+
 def direction_note(outcome: AboutOutcome) -> str:
     name = outcome["name"]
     if outcome["kind"] == "multiclass":
-        return "With several classes no direction is given; the report shows each class's curve."
-    higher = {"continuous": f"a higher {name}", "survival": "a higher hazard, so a shorter time"}
-    goes_with = higher.get(outcome["kind"]) or f"{name} = {outcome['classes'][-1]}"
-    return f"Positive: a higher value (or the alphabetically later label) goes with {goes_with}."
+        return "With several classes, the report shows each class's curve."
+    higher = {"survival": "a higher hazard, so a shorter time"}.get(
+        outcome["kind"], f"a higher {name}"
+    )
+    goes_with = f"{name} = {outcome['classes'][-1]}" if outcome["kind"] == "binary" else higher
+    return f"Directions allow for the other discoveries. Positive means {goes_with}."
+
+
+def rows_note(rows: AboutRows | None) -> str:
+    """Empty for independent rows."""
+    if not rows or not (rows["subject"] or rows["time"]):
+        return ""
+    who = f"{rows['subjects']:,} subjects ({rows['subject']})" if rows["subject"] else "one series"
+    return who + f", in time ({rows['time']})" * bool(rows["time"])
 
 
 def knockoff_note(knockoffs: AboutKnockoffs) -> str:
@@ -103,6 +125,15 @@ def methods(selection: Result) -> str:
     models = sum(len(setting["losses"]) for setting in selection.settings)
     count, features = selection.scores.shape[3], len(selection.features)
     given = f" and on {', '.join(about['covariates'])}" if about["covariates"] else ""
+    rows = about.get("dependence")
+    dependent = rows_note(rows)
+    independent = (
+        "independent subjects "
+        if rows and rows["subject"]
+        else "stationarity "
+        if rows
+        else "independent observations "
+    )
     within = "within each draw " * (draws > 1)
     sentences = [
         f"We tested {features} features for association with {about['outcome']['name']} "
@@ -112,11 +143,15 @@ def methods(selection: Result) -> str:
         f"We used model-X knockoffs (Cand\u00e8s et al., 2018) with {drawn(selection)} of each "
         f"feature, from a {knockoffs['model']} model ({knockoffs['detail']}) fitted without "
         "the outcome.",
+        dependent
+        and f"The observations came from {dependent}, and the copies kept that dependence: each "
+        "subject's mean and its contrasts were copied apart, and folds kept together the rows "
+        "that belong together.",
         about["missing_cells"] and "Missing cells had the same pattern in every copy.",
         f"Blind to which copy was real, importances were computed by {learner} for {models} "
         f"combinations of draws, settings and epochs, and {within}{rule} (Gyawali et al., 2022).",
         _control(selection),
-        "This assumes independent observations and a correct model of the features; the "
+        f"This assumes {independent}and a correct model of the features; the "
         f"model {'passed' if knockoffs['passed'] else 'failed'} the exchangeability diagnostics.",
         selection.exploratory and "The analysis is exploratory: it was changed after the results.",
         f"Analyses used raystab {versions['raystab']} with Python {versions['python']} "

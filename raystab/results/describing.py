@@ -77,7 +77,7 @@ def describe_knockoffs(knockoffs: Knockoffs) -> AboutKnockoffs:
     found = knockoffs.diagnostics
     return AboutKnockoffs(
         model=knockoffs.model,
-        detail=knockoffs.detail,
+        detail=knockoffs.fitted.detail,
         rejected=knockoffs.rejected,
         passed=found.passed,
         flagged=found.flagged,

@@ -8,6 +8,7 @@ from raystab.base.streams import stream, substream_seed
 from raystab.knockoffs.blinding import Keys
 from raystab.knockoffs.samplers import Sampler
 from raystab.learners.task import Task
+from raystab.search.filling import Filling
 from raystab.search.pool import Fingerprint
 from raystab.table.columns import Columns, standardised
 from raystab.table.rows import Rows
@@ -25,6 +26,7 @@ class Source:
     covariates: np.ndarray  # (c, n) float32
     target: Target  # if it has a row per subject, learners see the subjects' means
     rows: Rows
+    filling: Filling | None
     sampler: Sampler
     keys: Keys
     folds: int
@@ -38,6 +40,8 @@ class Source:
         x[places[0], np.arange(d)] = self.real
         for place, copy in zip(places[1:], copies, strict=True):
             x[place, np.arange(d)] = self.features.encoded(copy)[0].T
+        if self.filling:
+            self.filling.fill(x)
         rows, given, white = self.rows, self.covariates, Whitening()
         if len(self.target.strata) < n:
             x, given = (_subject_means(rows.turning, a) for a in (x, given))

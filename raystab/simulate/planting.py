@@ -17,15 +17,17 @@ VARIANTS = (
 
 
 def plant(
-    features: Columns, rows: Rows, variant: str, rng: np.random.Generator
+    features: Columns, rows: Rows, variant: str, rng: np.random.Generator, by_subject: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """y, and which features it depends on. Alone, each signal is about six standard errors.
 
     With subjects, those are of a size between the number of rows and the number of subjects.
+    `by_subject` gives each subject one outcome, from the means of its rows.
     """
     scores, owner = features.encoded()
     n, p = features.values.shape
-    chosen = rng.choice(p, int(np.clip(min(p // 4, n // 12), 1, 20)), replace=False)
+    count = rows.series.max() + 1 if by_subject else n
+    chosen = rng.choice(p, int(np.clip(min(p // 4, count // 12), 1, 20)), replace=False)
     terms = []
     for j in chosen:
         column = scores[:, owner == j]
@@ -44,8 +46,13 @@ def plant(
         if variant.endswith("mixed signs")
         else np.ones(len(chosen))
     )
-    size = n if rows.subjects is None else np.sqrt(n * (rows.subjects.max() + 1))
-    y = 6 / np.sqrt(size) * z @ signs + noise(rows, rng)
+    sizes = np.bincount(rows.series)
+    if by_subject:
+        means = np.bincount(rows.series, z @ signs) / sizes
+        y = (6 / np.sqrt(len(sizes)) * means + rng.standard_normal(len(sizes)))[rows.series]
+    else:
+        size = n if rows.subjects is None else np.sqrt(n * len(sizes))
+        y = 6 / np.sqrt(size) * z @ signs + noise(rows, rng)
     return y, np.isin(np.arange(p), chosen)
 
 

@@ -24,6 +24,10 @@ _ROLES = ("the outcome", "the subject", "the time")
 _FEWEST_SUBJECTS, _CODED_SUBJECTS, _MOST_CODES = 10, 20, 30
 
 
+class DependentRows(InputError):
+    """Rows depend on each other, and nothing in the table says how."""
+
+
 @dataclass
 class Arranged:
     """A table with its rows. The methods look for what the user has not named."""
@@ -38,6 +42,7 @@ class Arranged:
         """`x` is the table as it was given, on the same rows."""
         gone = [name for name, why in self.left_out.items() if why in _ROLES and name in x]
         x = x.drop(columns=gone)
+        x.attrs = {}  # or pandas copies them for every column that is looked at
         if data.subject == NONE:
             return
         witness = self._find_sites(x, Witness(self.features, self.covariates, outcome), data)
@@ -49,7 +54,7 @@ class Arranged:
         if self.rows.independent:
             _refuse(witness.in_file_order(), _ADJACENT)
             _refuse(witness.in_any_order(), "Some rows")
-        elif self.rows.time is None and not (outcome and _of_subjects(self.rows, outcome)):
+        elif self.rows.time is None and not (outcome and belongs_to_subjects(self.rows, outcome)):
             found = witness.in_file_order(self.rows.subjects)
             if found and found.harm > HARM / 2:
                 place = pd.Series(self.rows.series).groupby(self.rows.series).cumcount()
@@ -68,7 +73,7 @@ class Arranged:
             if (
                 not few
                 and witness.outcome
-                and _of_subjects(Rows(len(x), key.codes), witness.outcome)
+                and belongs_to_subjects(Rows(len(x), key.codes), witness.outcome)
             ):
                 continue
             if key.name not in self.covariates.names and witness.alike_within(key.codes, key.name):
@@ -157,7 +162,7 @@ def arrange(
     found = named.arranged(data.features, data.covariates, data.left_out, data.kept_rows)
     found.find(x if data.kept_rows.all() else x[data.kept_rows], data.outcome, named.data)
     rows, notes = found.rows, [*data.notes, *found.notes]
-    if _of_subjects(rows, data.outcome):
+    if belongs_to_subjects(rows, data.outcome):
         _check_subjects(rows, data.outcome, config.search.folds)
     changes: dict[str, Any] = {n: getattr(found, n) for n in ("features", "covariates", "left_out")}
     return replace(data, notes=notes, **changes), rows
@@ -264,7 +269,7 @@ def _by_content(codes: np.ndarray, witness: Witness) -> np.ndarray:
     return np.bincount(codes, witness.scores.sum(axis=1)).argsort().argsort()[codes].astype(float)
 
 
-def _of_subjects(rows: Rows, outcome: Outcome) -> bool:
+def belongs_to_subjects(rows: Rows, outcome: Outcome) -> bool:
     if rows.subjects is None:
         return False
     order = rows.sorting(np.arange(rows.count))
@@ -285,7 +290,7 @@ def _check_subjects(rows: Rows, outcome: Outcome, folds: int) -> None:
 
 def _refuse(found: Likeness | None, which: str) -> None:
     if found and found.harm > HARM:
-        raise InputError(
+        raise DependentRows(
             f"The rows are not independent, and no column explains it. {which} are alike, with a "
             f"correlation of {found.columns:.2f} in the columns and {found.outcome:.2f} in what "
             "they leave of the outcome. Repeat visits, relatives or a series would do that, and "

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from raystab.base.regression import forward_fit
 from raystab.base.streams import stream
@@ -19,7 +18,7 @@ COLUMNS, ROWS = 200, 5000  # that a test looks at
 ALL_COLUMNS_Z, ONE_COLUMN_Z = 4.0, 5.0
 MATERIAL_LIKENESS = 0.25
 HARM = 0.2  # the rise in the variance of a null's score at which unexplained dependence matters
-_LAGS = 20
+_LAGS, _KEYS, _UNCOMMON = 20, 4, 8
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Witness:
         values = self.sample.values.copy()
         for j in np.flatnonzero(np.array(self.sample.kinds) == "categorical"):
             values[:, j] = values[:, j] == pd.Series(values[:, j]).mode()[0]
-        ranks = rankdata(values, axis=0, nan_policy="omit")
+        ranks = pd.DataFrame(values).rank().to_numpy()
         return standardised(ndtri(ranks / (1 + np.sum(~np.isnan(values), axis=0))))
 
     @cached_property
@@ -64,8 +63,10 @@ class Witness:
     def _left(self) -> np.ndarray:
         return _residual(self.scores, self._known)
 
-    def _but(self, name: object) -> np.ndarray:
-        return self._left[:, [other != name for other in self.sample.names]]
+    def _but(self, *names: object) -> np.ndarray:
+        """Nor a column with so few uncommon cells that their places could mislead."""
+        usable = np.sum(self.scores != np.median(self.scores, axis=0), axis=0) >= _UNCOMMON
+        return self._left[:, usable & [other not in names for other in self.sample.names]]
 
     def alike_within(self, groups: np.ndarray, name: object) -> bool:
         """Whether a row resembles the earlier ones of its group."""
@@ -107,10 +108,18 @@ class Witness:
         def lags(z: np.ndarray) -> tuple[np.ndarray, float]:
             return _autocorrelations(z[order], who, min(_LAGS, n // 10))
 
-        if lags(self._left)[1] < ALL_COLUMNS_Z:
+        # Sorting by an outcome that is not given would pass for dependence among a few columns.
+        blind = self.outcome is None and len(self.sample.names) < 20
+        if blind or lags(self._left)[1] < ALL_COLUMNS_Z:
             return None
-        keys = _sort_keys(self.features)
-        columns, z = lags(_own_parts(_residual(self._left, np.hstack([self._known, keys]))))
+        sorting = self.features.take(_sort_keys(self.features.values))
+        keys = np.hstack([np.empty((n, 0)), *map(_curves, sorting.values.T)])
+        crossed = [keys * y[:, None] for y in self.outcome.response().T] if self.outcome else []
+        terms = np.hstack([self._known, keys, *crossed[: n // (10 * keys.shape[1] + 1)]])
+        others = self._but(*sorting.names)
+        if not others.size:
+            return None
+        columns, z = lags(_own_parts(_residual(others, terms)))
         errors = columns if self.outcome is None else lags(self.errors(keys))[0]
         if z < ALL_COLUMNS_Z:
             return None
@@ -127,7 +136,8 @@ class Witness:
         chance = len(rows) // 10
         cut = -np.partition(cosines.min(axis=1), chance)[chance]
         first, second = np.nonzero(cosines > cut)
-        if len(first) < 4 * chance:
+        # On a curved surface too rows agree more than they oppose, but a few take most pairs.
+        if len(first) < 6 * chance or len(np.union1d(first, second)) < 0.6 * len(rows):
             return None
         alike = float(cosines[first, second].mean())
         errors = alike if self.outcome is None else self.shared_error(rows[first], rows[second])
@@ -159,7 +169,7 @@ def _curves(values: np.ndarray) -> np.ndarray:
     distinct, codes = np.unique(values, return_inverse=True)
     if len(distinct) <= min(12, len(values) // 10):
         return np.eye(len(distinct))[codes]
-    z = ndtri(rankdata(codes) / (len(codes) + 1))
+    z = ndtri(pd.Series(codes).rank().to_numpy() / (len(codes) + 1))
     return standardised(z[:, None] ** np.arange(1, 2 + min(4, len(z) // 30)))
 
 
@@ -179,17 +189,16 @@ def _unit_rows(z: np.ndarray) -> np.ndarray:
     return z / np.linalg.norm(z, axis=1, keepdims=True).clip(1e-9)
 
 
-def _sort_keys(features: Columns) -> np.ndarray:
-    """The curves of the first few columns that the file is sorted by, or in which it has blocks."""
-    steps = np.diff(features.values, axis=0)
-    rises, falls = np.sum(steps > 0, axis=0), np.sum(steps < 0, axis=0)
-    found = [
-        _curves(features.values[:, j])
-        for j in np.flatnonzero(np.minimum(rises, falls) <= 5)
-        if min(rises[j], falls[j]) < rises[j] / 10 + falls[j] / 10
-        or rises[j] + falls[j] < len(np.unique(features.values[:, j]))
-    ]
-    return np.hstack([np.empty((len(features.values), 0)), *found[:3]])
+def _sort_keys(values: np.ndarray) -> np.ndarray:
+    """The few columns that the file is sorted by, first or later: they seldom fall, or rise."""
+
+    def turns(rows: np.ndarray) -> np.ndarray:
+        steps = np.diff(rows, axis=0)
+        return np.minimum(np.sum(steps > 0, axis=0), np.sum(steps < 0, axis=0))
+
+    share = turns(values) / turns(stream(0, "dependence").permutation(values)).clip(1)
+    keys = np.argsort(share, kind="stable")[:_KEYS]
+    return keys[share[keys] < 0.12]
 
 
 def _arranged(rows: Rows) -> np.ndarray:

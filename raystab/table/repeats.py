@@ -14,7 +14,7 @@ from raystab.table.rows import Rows
 
 MATERIAL = 0.05  # the mean number of repeats that a row must have
 NEIGHBOURS, JUMP, SURPRISE = 30, 2.0, 12.0
-_PROBES, _PART_CELLS, _MOST_ROWS = 200, 2**24, 50_000
+_PROBES, _PART_CELLS = 200, 2**24
 
 
 def repeats(witness: Witness) -> np.ndarray | None:
@@ -29,9 +29,11 @@ def repeats(witness: Witness) -> np.ndarray | None:
     probes = Rows(len(first)).sample(_PROBES)
     sizes = np.bincount(equal)
     copied = np.flatnonzero(sizes > 1)
-    if not len(copied) and len(space.links(probes)) < MATERIAL * len(probes) / 2:
+    near = space.links(probes)
+    if len(near) >= MATERIAL * len(probes) / 2:
+        near = space.links(np.arange(len(first)))
+    elif not len(copied):
         return None
-    near = space.links(np.arange(len(first))) if len(first) <= _MOST_ROWS else np.empty((0, 2), int)
     graph = sparse.coo_array((np.ones(len(near)), near.T), shape=(len(first),) * 2)
     # Equal rows are repeats if the distance to the nearest other row is a jump.
     alone = np.zeros(len(first), dtype=bool)
