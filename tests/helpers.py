@@ -19,6 +19,7 @@ from raystab.learners.task import Task
 from raystab.search.pool import Block, Fingerprint
 from raystab.table.dataset import assemble
 from raystab.table.rows import Rows
+from raystab.table.whitening import Whitening
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -54,11 +55,33 @@ def table(n=200, p=12, seed=1):
     return x, (x["a"] - x["b"] + x["c"] + 0.5 * rng.standard_normal(n)).round(4).rename("y")
 
 
+def visits(subjects=60, p=12, seed=1):
+    """Two to six rows for each subject, who has a level in every column and in y."""
+    rng = np.random.default_rng(seed)
+    who = np.repeat(np.arange(subjects), rng.integers(2, 7, subjects))
+    x, _ = table(len(who), p, seed)
+    x += 1.3 * rng.standard_normal((subjects, p))[who]
+    own = rng.standard_normal(subjects)[who]
+    return (
+        x,
+        (x["a"] - x["b"] + x["c"] + own + 0.5 * rng.standard_normal(len(who))).rename("y"),
+        who,
+    )
+
+
+def series(n=300, p=12, seed=1):
+    """Every column and the noise linger in time."""
+    x, _ = table(n, p + 1, seed)
+    x = x.ewm(alpha=0.15, adjust=False).mean()
+    noise = x.pop(x.columns[-1])
+    return x, (x["a"] - x["b"] + x["c"] + noise).rename("y")
+
+
 def outcome_of(kind, y):
     if kind == "binary":
         return y > 0
     if kind == "multiclass":
-        return pd.qcut(y, 3, labels=["low", "middle", "high"])
+        return pd.qcut(y, 3, labels=["low", "middle", "high"]).astype(str)
     if kind == "survival":
         limit = np.exp(np.random.default_rng(2).normal(1.5, 1, len(y)))
         return pd.DataFrame({"time": np.minimum(np.exp(-y), limit), "event": np.exp(-y) < limit})
@@ -72,7 +95,16 @@ def task(kind="continuous", n=90, p=7, slots=3, covariates=0):
     columns = np.concatenate([x.to_numpy().T[None], rng.standard_normal((slots - 1, p, n))])
     given = rng.standard_normal((covariates, n)).astype(np.float32)
     folds = Rows(n).folds(3, target.strata, rng)
-    return Task(np.ascontiguousarray(columns, np.float32), np.arange(p), given, target, folds, 7)
+    return Task(
+        np.ascontiguousarray(columns, np.float32),
+        np.arange(p),
+        given,
+        target,
+        folds,
+        7,
+        np.arange(n),
+        Whitening(),
+    )
 
 
 def block(seed, first=0, epochs=5, p=4):

@@ -116,8 +116,8 @@ def describe_effects(
         partial, values = fit.partial(j), features.values[fit.rows, j]
         shapes[j] = shape(values, features.levels[j], partial, fit.units)
         partners = fit.first[[k for k in fit.leaders if groups[k] != groups[j]][:40]]
-        columns = (fit.scores[:, at].clip(-4, 4) for at in (fit.first[j], partners))
-        ways, straight = action(*columns, partial, fit.white)
+        column, others = (fit.scores[:, at].clip(-4, 4) for at in (fit.first[j], partners))
+        ways, straight = action(column, others, partial, fit.white)
         actions[j] = "by level" if features.kinds[j] == "categorical" else ", ".join(ways)
         if not straight and ways != ["linear"]:
             directions[j] = "mixed"

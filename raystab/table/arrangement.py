@@ -10,7 +10,7 @@ import pandas as pd
 from raystab.base.errors import InputError
 from raystab.config import Config, Data
 from raystab.table import keys, limits
-from raystab.table.columns import Columns
+from raystab.table.columns import Columns, Kind
 from raystab.table.dataset import Dataset, _aligned, as_frame, assemble, find_columns, split_columns
 from raystab.table.dependence import HARM, Likeness, Witness
 from raystab.table.outcomes import Outcome
@@ -78,7 +78,7 @@ class Arranged:
                 continue
             if key.name not in self.covariates.names and witness.alike_within(key.codes, key.name):
                 self._set_aside(key.name, None)
-                kind = "binary" if key.count == 2 else "categorical"
+                kind: Kind = "binary" if key.count == 2 else "categorical"
                 codes = _by_content(key.codes, witness)
                 self.covariates = beside(
                     self.covariates, key.source, codes, kind, [*range(key.count)]
@@ -189,7 +189,8 @@ class _Named:
 
     @classmethod
     def of(cls, x: pd.DataFrame, by_label: bool, data: Data, subject: Any, time: Any) -> "_Named":
-        columns, roles = {}, {}
+        columns: dict[str, pd.Series] = {}
+        roles: dict[Hashable, str] = {}
         for role, given in (("subject", subject), ("time", time)):
             given = getattr(data, role) if given is None else given
             if np.ndim(given):

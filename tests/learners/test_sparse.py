@@ -92,7 +92,7 @@ def test_the_residual_stays_that_of_the_model(kind):
         left -= np.einsum(
             "ubc,ubn->cn", part.coefficients, part.terms[range(len(part.slot)), part.slot]
         )
-    assert left - left @ sampler.given.T @ sampler.given == pytest.approx(0, abs=1e-3)
+    assert left - left @ sampler.given.rows.T @ sampler.given.rows == pytest.approx(0, abs=1e-3)
     censored = sampler.task.target.censored
     assert (sampler.latent.response >= sampler.latent.seen - 1e-5)[:, censored].all()
 
@@ -110,7 +110,7 @@ def test_terms_are_orthogonal_to_each_other_and_to_what_is_given():
     data.x[0, 0] = standardised(np.exp(data.x[0, 0]))
     given = given_rows(data)
     for terms in (main_terms(data.x, given), product_terms(data.x, np.array([[0, 1]]), given)):
-        assert np.abs(terms @ given.T).max() < 1e-3
+        assert np.abs(terms @ given.rows.T).max() < 1e-3
         gram = terms @ terms.swapaxes(2, 3)
         assert np.abs(gram * (1 - np.eye(gram.shape[2]))).max() < 1e-2
     assert main_terms(data.x, given)[0, 0, 1].any()  # a skewed column keeps its normal score
