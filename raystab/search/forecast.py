@@ -21,8 +21,8 @@ class Forecast:
         memory = f"{max(0.1, self.memory / 1e9):.1f} GB more memory"
         if self.seconds is None:
             return f"The search needs about {memory}."
-        unit, size = ("s", 1) if self.seconds < 120 else ("min", 60)
-        return f"The search needs about {memory}, and {self.seconds / size:.0f} {unit} of one core."
+        time = "under a minute" if self.seconds < 60 else f"about {self.seconds / 60:.0f} min"
+        return f"The search needs about {memory}, and {time} of one core."
 
 
 def forecast(config: Config, cells: int, rows: int, here: bool = True) -> Forecast:

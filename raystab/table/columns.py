@@ -30,6 +30,7 @@ SITE = re.compile(
     r"(?i)([a-z]{3,}[\s_.-])?(site|batch|cent(er|re)|plate|clinic|hospital|lab|cohort|study|region"
     rf"|ward|lane|flowcell|chip|slide|scanner|operator|cage)({_NUMBERED})?"
 )
+_ARM = re.compile(r"(?i)arms?|treatment|trt|group")
 
 
 @dataclass(frozen=True)
@@ -190,7 +191,7 @@ def _names_rows(name: Hashable, column: pd.Series) -> bool:
 
 
 def _are_sites(name: Hashable, ordered: np.ndarray) -> bool:
-    if not (SITE.fullmatch(str(name)) or _is_numbering(name)):
+    if not (SITE.fullmatch(str(name)) or _ARM.fullmatch(str(name)) or _is_numbering(name)):
         return False
     present = ordered[~np.isnan(ordered)]
     return not (present % 1).any() and 2 < len(np.unique(present)) <= len(present) / 2

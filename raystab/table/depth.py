@@ -17,12 +17,14 @@ def depth_of(features: Columns) -> tuple[pd.DataFrame, str] | None:
     whole = amounts & ~(head % 1).any(axis=0)
     least = max(_FEWEST_COLUMNS, 2 * len(amounts) / 3)
     if whole.sum() >= least and (total := _total(_cells(features, whole))) is not None:
-        found = {"log total count": np.log1p(total), **_detected(_cells(features, whole))}
+        # In deep samples, how many features are found is biology more than depth.
+        detected = _detected(_cells(features, whole), most=2 / 3)
+        found = {"log total count": np.log1p(total), **detected}
         what = "counts, and their depth differs by row"
     elif amounts.sum() >= least and (shares := _shares(features, amounts, head)) is not None:
         # The least share above zero is about one read.
         smallest = np.where(shares > 0, shares, 1).min(axis=1)
-        found = {"log least share": np.log(smallest), **_detected(shares)}
+        found = {"log least share": np.log(smallest), **_detected(shares, most=1)}
         what = "shares of a whole, and their zeros may follow the depth"
     else:
         return None
@@ -60,6 +62,6 @@ def _shares(features: Columns, amounts: np.ndarray, head: np.ndarray) -> np.ndar
     return None
 
 
-def _detected(cells: np.ndarray) -> dict[str, np.ndarray]:
+def _detected(cells: np.ndarray, most: float) -> dict[str, np.ndarray]:
     above = np.mean(cells > 0, axis=1)
-    return {"share above zero": above} if len(np.unique(above)) > 3 else {}
+    return {"share above zero": above} if above.mean() < most and len(np.unique(above)) > 3 else {}
