@@ -3,9 +3,9 @@
 import io
 import logging
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from raystab.config import Data
 from raystab.table import cells, limits
 from raystab.table.cells.labels import na_is_a_place
 from raystab.table.cells.text import ERRORS
-from raystab.table.formats.dialect import Dialect, reader, sniff
+from raystab.table.formats.dialect import Dialect, sniff
+from raystab.table.formats.ragged import aligned, short_rows
 from raystab.table.formats.source import Source
 from raystab.table.formats.tidy import observations
 from raystab.table.notes import noted
@@ -25,7 +26,7 @@ from raystab.table.notes import noted
 _FILLER = b' \t\r\n,;|"\0\x1a'  # all that an empty row holds
 _CONTENT = re.compile(b"[^" + re.escape(_FILLER) + b"]")
 _SPARE_ROWS = 20  # may be notes or totals
-_HELD_BYTES = 2**27  # a larger file is counted first and read afterwards
+_HELD_CHUNKS = 500  # about 130 MB. A larger file is counted first and read afterwards
 
 
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # its warning becomes a note
@@ -38,19 +39,16 @@ def read(source: Source, data: Data) -> pd.DataFrame:
     del text
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    content = content.replace(b"\0", b"").rstrip(b"\x1a")
-    end = content.find(b"\n", len(content.rstrip(_FILLER)))  # empty rows at the end are not parsed
-    lines = content[: end if end >= 0 else None].split(b"\n")
-    del content
-    above, lines = lines[: dialect.lines], lines[dialect.lines :]
-    if not lines:
+    *above, content = content.replace(b"\0", b"").split(b"\n", dialect.lines)
+    last = len(content.rstrip(_FILLER))  # empty rows at the end are not parsed
+    if not last or len(above) < dialect.lines:
         return pd.DataFrame()
-    short = _short_rows(lines, dialect)
-    if short and dialect.separator == " " and (aligned := _aligned([above[-1], *lines], dialect)):
-        lines, short = aligned, set()
+    content = content[: content.find(b"\n", last) + 1] or content.rstrip(b"\x1a") + b"\n"
+    short = short_rows(content, dialect)
+    if short and dialect.separator == " " and (placed := aligned(above[-1], content, dialect)):
+        content, short = placed, set()
     numbers = map(str, range(len(dialect.header.names)))  # names that pandas leaves alone
-    content = b"\n".join([dialect.separator.join(numbers).encode(), *lines])
-    del lines
+    content = f"{dialect.separator.join(numbers)}\n".encode() + content
     body = _parse(content, dialect, data)
     keep, notes = observations(body, dialect.header, data, short)
     if body[~keep].select_dtypes(exclude="number").notna().any(axis=None):
@@ -77,78 +75,26 @@ def _whole_lines(text: str, size: int) -> str:
 
 def _within_limits(source: Source, data: Data) -> bytes:
     """The file's bytes, once a count of its rows shows that they may be loaded."""
-    held: list[bytes] | None = []
-    rows, size, width, inside = 0, 0, 0, False
-    for chunk in source.chunks():
-        if not size:
-            # The cut may fall inside a character, and a wrong encoding still shows the separators.
-            dialect = sniff(_decoded(chunk, data), data)
-            rows, width = -dialect.lines - _SPARE_ROWS, len(dialect.header.names)
-            newline = b"\n" if b"\n" in chunk else b"\r"
+    chunks = source.chunks()
+    held = list(islice(chunks, _HELD_CHUNKS))
+    first = held[0] if held else b""
+    # The cut may fall inside a character, and a wrong encoding still shows the separators.
+    dialect = sniff(_decoded(first, data), data)
+    width, newline = len(dialect.header.names), b"\n" if b"\n" in first else b"\r"
+    if whole := len(held) < _HELD_CHUNKS:
+        with suppress(InputError):  # empty rows may be all that is too much
+            limits.check_room(sum(chunk.count(newline) for chunk in held), width)
+            return b"".join(held)
+    rows, inside = -dialect.lines - _SPARE_ROWS, False
+    for chunk in chain(held, chunks):
         # From each line's first content to its end, which may be in a later chunk.
         at = chunk.find(newline) if inside else 0
         while at >= 0 and (found := _CONTENT.search(chunk, at)):
             rows, at = rows + 1, chunk.find(newline, found.start())
         inside = at < 0
         limits.check_size(rows, width, so_far=True)
-        size += len(chunk)
-        held = held if size <= _HELD_BYTES else None
-        if held is not None:
-            held.append(chunk)
     limits.check_room(max(0, rows), width)
-    return b"".join(source.chunks() if held is None else held)
-
-
-def _short_rows(lines: list[bytes], dialect: Dialect) -> set[int]:
-    """The numbers of the rows with too few cells. Too many, or a runaway quote, is an error."""
-    separator, names = dialect.separator, dialect.header.names
-    mark, remaining = separator.encode(), iter(lines)
-    named = max((j + 1 for j, name in enumerate(names) if name), default=0)
-    usual, short = max(named, min(dialect.width, len(names) + 1)), set()
-    for number, line in enumerate(remaining, dialect.header.end + 1):
-        outside = line.split(b'"')[::2]
-        plain = separator != " " and line.count(b'"') % 2 == 0
-        count = len(line.split()) if separator == " " and len(outside) == 1 else None
-        if plain:
-            count = b"".join(outside).count(mark) + 1
-        if count == usual and (usual <= len(names) or line.rstrip().endswith(mark)):
-            continue
-        taken: list[bytes] = []
-        row: list[str] = next(
-            reader(_recorded(chain([line], remaining, [b"\0"]), taken), separator), []
-        )
-        if taken[-1] == b"\0" or (
-            len(taken) > 1 and all(t.count(mark) >= named - 1 for t in taken if t)
-        ):
-            raise InputError(
-                f"Row {number} opens a quote that runs on over the rows below it. Close the quote "
-                "or remove it."
-            )
-        while separator == " " and row and not row[-1]:
-            row.pop()
-        if any(cell.strip() for cell in row[len(names) :]):
-            raise InputError(
-                f"Row {number} has more cells than the header has names. "
-                f"Put quotes around a value that contains {separator!r}."
-            )
-        if len(row) < named or (0 < len(row) < usual and not row[-1].strip()):
-            short.add(number)
-    return short
-
-
-def _recorded(lines: Iterator[bytes], taken: list[bytes]) -> Iterator[str]:
-    for line in lines:
-        taken.append(line)
-        yield line.decode() + "\n"
-
-
-def _aligned(lines: list[bytes], dialect: Dialect) -> list[bytes] | None:
-    """Where spaces line the cells up under their names, an empty cell shows by its place."""
-    text = io.BytesIO(b"\n".join(lines))
-    table = pd.read_fwf(text, infer_nrows=len(lines), dtype=str, skip_blank_lines=False)
-    if list(table) != dialect.header.names or table.stack().str.contains(" ").any():
-        return None
-    return table.to_csv(sep=" ", na_rep="NA", index=False, header=False).encode().splitlines()
+    return b"".join(held if whole else source.chunks())
 
 
 def _parse(content: bytes, dialect: Dialect, data: Data, skip: Any = ()) -> pd.DataFrame:

@@ -48,7 +48,9 @@ def sniff(start: str, data: Data) -> Dialect:
         raise InputError("The file is empty.")
     lines = list(islice(io.StringIO(start, newline=None), HEAD_ROWS))
     lines = lines[: max(12, int(np.searchsorted(np.cumsum(list(map(len, lines))), 500_000)))]
-    separator = max(_SEPARATORS, key=lambda separator: _merit(lines, separator, data))
+    # The end of the head lies past any preamble.
+    voting = [*lines[:100], *lines[100:][-100:]]
+    separator = max(_SEPARATORS, key=lambda separator: _merit(voting, separator, data))
     rows = reader((line.strip() + "\n" for line in lines) if separator == " " else lines, separator)
     head, ends = [], []
     for row in rows:

@@ -11,7 +11,7 @@ from raystab.table import cells
 _TOTAL = r"(?:sub|grand )?tot(?:als?|aal|ale|aux)|sum|\w*summe|gesamt|means?|average|avg"
 _OTHER = r"median|s\.?d|std\w*|st\.? ?dev|sem?|var(?:iance)?|(?:min|max)(?:imum)?|count|overall"
 _WORD = rf"(?i)\b(?:{_TOTAL}|{_OTHER})\b|^n$"
-_COLUMNS, _MOST_ROWS = 40, 500  # that are examined
+_COLUMNS, _WORK = 40, 2_000_000  # columns examined; rows examined times rows
 
 
 def find_summaries(body: pd.DataFrame, target: str | None, decimal: str | None) -> np.ndarray:
@@ -26,9 +26,10 @@ def find_summaries(body: pd.DataFrame, target: str | None, decimal: str | None) 
             worded |= has
             once[has] |= ~column[has].duplicated(keep=False).to_numpy()
         blank |= column.isna().to_numpy() & (column.count() > 0.75 * n)
-    suspects = {*range(2), *range(max(0, n - 12), n), *np.flatnonzero(once)[-_MOST_ROWS:]}
+    most = int(np.clip(_WORK // n, 10, 500))
+    suspects = {*range(2), *range(max(0, n - 12), n), *np.flatnonzero(once)[-most:]}
     for marked in (worded, blank):
-        suspects |= set(np.flatnonzero(marked)) if marked.sum() <= _MOST_ROWS else set()
+        suspects |= set(np.flatnonzero(marked)) if marked.sum() <= most else set()
     start = 0
     for at in sorted(suspects):
         others = ~found & ~once
@@ -36,9 +37,9 @@ def find_summaries(body: pd.DataFrame, target: str | None, decimal: str | None) 
         spans = {(start, at), (0, at)} if at > 1 else set()
         if at < 2 or (worded[at] and at == start):
             spans |= {(at + 1, following), (at + 1, n)}
-        blocks = (values[a:b][(others & ~worded if a > at else others)[a:b]] for a, b in spans)
+        blocks = ((values[a:b], (others & ~worded if a > at else others)[a:b]) for a, b in spans)
         follows = 0 < start == at
-        if any(_sums_up(values[at], b, n, worded[at], once[at], follows) for b in blocks):
+        if any(_sums_up(values[at], *b, n, worded[at], once[at], follows) for b in blocks):
             found[at], start = True, at + 1
     for at in np.flatnonzero(once & ~found).tolist():
         if (once | found)[at:].all() or at == 0:
@@ -59,15 +60,24 @@ def _split(
             numbers.append(column.to_numpy(float, na_value=np.nan))
             continue
         if np.isfinite([cells.number(cell) for cell in column.dropna().head(9)]).sum() > 4:
-            codes, distinct = pd.factorize(column)
-            numbers.append(np.array([*(cells.number(c, decimal) for c in distinct), np.nan])[codes])
+            simple = column.astype(str).str.fullmatch(r"-?\d+" + r"(\.\d+)?" * (decimal == "."))
+            codes, distinct = pd.factorize(column.mask(simple))
+            read = np.array([*(cells.number(cell, decimal) for cell in distinct), np.nan])[codes]
+            read[simple] = column[simple].astype(float)
+            numbers.append(read)
         if len(text) < 3:
             text.append(column.astype(str).str.strip())
     return np.array(numbers).reshape(len(numbers), len(body)).T, text
 
 
 def _sums_up(
-    row: np.ndarray, block: np.ndarray, n: int, worded: bool, once: bool, follows: bool
+    row: np.ndarray,
+    block: np.ndarray,
+    used: np.ndarray,
+    n: int,
+    worded: bool,
+    once: bool,
+    follows: bool,
 ) -> bool:
     """Whether the row's cells are statistics of the block, beyond what chance gives in n rows.
 
@@ -76,7 +86,7 @@ def _sums_up(
     columns = np.flatnonzero(np.isfinite(row))
     misses, chance = len(columns) // 3 if worded else 0, 1.0
     for j in columns:
-        column = block[:, j][np.isfinite(block[:, j])]
+        column = block[:, j][used & np.isfinite(block[:, j])]
         if len(column) < 2:
             continue
         if (share := _chance(row[j], column, once or follows)) is None:
@@ -90,8 +100,12 @@ def _sums_up(
 def _chance(value: float, column: np.ndarray, any_statistic: bool) -> float | None:
     """How often an ordinary cell would come as near to a statistic, or None if it is near none."""
     decimals = len(np.format_float_positional(value, 9).partition(".")[2])
-    total, spread, count = column.sum(), column.std(ddof=1), len(column)
-    rounding = 0.501 * 10.0**-decimals
+    total, count, rounding = column.sum(), len(column), 0.501 * 10.0**-decimals
+    if not any_statistic and min(abs(value - total / count), abs(value - total)) > 1 + 1e-4 * abs(
+        value
+    ):
+        return None
+    spread = column.std(ddof=1)
     if abs(value - total) <= rounding + 1e-4 * abs(total):
         beyond = not column.min() <= value <= column.max() and np.count_nonzero(column) > 4
         return 1e-6 if beyond else (1 + np.sum(np.abs(column - value) <= rounding)) / (count + 1)

@@ -62,9 +62,11 @@ def _remarks(body: pd.DataFrame, filled: np.ndarray, short: np.ndarray) -> np.nd
     full = (count > 1) & ~short
     end = full.nonzero()[0].max(initial=-1)
     labels: dict[int, set[object]] = {}
-    for at in np.flatnonzero((count > 0) & ~full).tolist():
-        j = int(filled[at].argmax())
-        cell = body.iloc[at, j]
+    first, text = filled.argmax(axis=1), np.array([dtype.kind == "O" for dtype in body.dtypes])
+    odd = (count > 0) & ~full & text[first] & (short | (body.shape[1] > 2))
+    for at in np.flatnonzero(odd).tolist():
+        j = int(first[at])
+        cell = body.iat[at, j]
         if not isinstance(cell, str) or not np.isnan(cells.number(cell)):
             continue
         if j not in labels:
