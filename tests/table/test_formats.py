@@ -13,7 +13,7 @@ import polars as pl
 import pyreadstat
 import pytest
 from helpers import shared, table
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -151,7 +151,8 @@ def tables(draw):
     columns = {f"c{j}": draw(st.lists(k, min_size=n, max_size=n)) for j, k in enumerate(kinds)}
     columns["y"] = draw(st.lists(draw(st.sampled_from(CELLS[:3])), min_size=n, max_size=n))
     frame = pd.DataFrame(columns)[draw(st.permutations(list(columns)))]
-    return frame.dropna(axis=1, how="all")
+    assume(frame.count().all())
+    return frame
 
 
 @settings(max_examples=25, suppress_health_check=list(HealthCheck))
@@ -162,8 +163,8 @@ def test_any_table_in_any_form_reads_back_or_is_refused(frame):
         try:
             back = read_table(name, Data(target="y"))
             numbers = {c: cells.as_numbers(back[c], back.attrs.get("decimal")) for c in back}
-        except raystab.InputError:
-            assert name.endswith((".txt", "german.csv")) or "Total" in frame.to_numpy(), name
+        except raystab.InputError as error:
+            assert name.endswith((".txt", "german.csv")) or "is labelled" in str(error), name
             continue
         assert (list(back), len(back)) == (list(frame), len(frame)), name
         for column, written in frame.items():

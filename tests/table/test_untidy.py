@@ -105,6 +105,9 @@ def test_words_alone_drop_no_row():
     assert len(read(ratings.to_csv(index=False)).kept_rows) == 40
     once = CLEAN.assign(patient=[*CLEAN["patient"][:-1], "Total"])
     assert len(read(once.to_csv(index=False)).kept_rows) == 40
+    small = pd.DataFrame(RNG.integers(0, 3, (14, 3)), columns=list("aby")).assign(grade="Good")
+    small.loc[5] = [0, 1, 2, "Average"]
+    assert len(read(small.to_csv(index=False), outcome="continuous").kept_rows) == 14
     answers = pd.DataFrame(np.vstack([RNG.integers(1, 6, (3000, 12)), [3] * 12]))
     assert len(read(answers.add_prefix("q").to_csv(index=False), target="q0").kept_rows) == 3001
     ticks = pd.DataFrame({n: RNG.choice([n, "None"], 40) for n in ("Mail", "Web", "Fax")})

@@ -39,7 +39,7 @@ def find_summaries(body: pd.DataFrame, target: str | None, decimal: str | None) 
             spans |= {(at + 1, following), (at + 1, n)}
         blocks = ((values[a:b], (others & ~worded if a > at else others)[a:b]) for a, b in spans)
         follows = 0 < start == at
-        if any(_sums_up(values[at], *b, n, worded[at], once[at], follows) for b in blocks):
+        if any(_sums_up(values[at], *b, n, once[at], follows) for b in blocks):
             found[at], start = True, at + 1
     for at in np.flatnonzero(once & ~found).tolist():
         if (once | found)[at:].all() or at == 0:
@@ -71,52 +71,43 @@ def _split(
 
 
 def _sums_up(
-    row: np.ndarray,
-    block: np.ndarray,
-    used: np.ndarray,
-    n: int,
-    worded: bool,
-    once: bool,
-    follows: bool,
+    row: np.ndarray, block: np.ndarray, used: np.ndarray, n: int, once: bool, follows: bool
 ) -> bool:
-    """Whether the row's cells are statistics of the block, beyond what chance gives in n rows.
+    """Whether the row's cells are one statistic of the block, beyond what chance gives in n rows.
 
-    Any statistic will do if the row has a label for one that occurs `once`, or `follows` a summary.
+    Less evidence is needed if it has a label for one that occurs `once`, or `follows` a summary.
     """
     columns = np.flatnonzero(np.isfinite(row))
-    misses, chance = len(columns) // 3 if worded else 0, 1.0
+    spare, misses, chance = len(columns) // 3 if once else 0, np.zeros(1, int), np.ones(1)
     for j in columns:
         column = block[:, j][used & np.isfinite(block[:, j])]
         if len(column) < 2:
             continue
-        if (share := _chance(row[j], column, once or follows)) is None:
-            if (misses := misses - 1) < 0:
-                return False
-        elif once or share < 0.1:  # one answer to every question is no coincidence
-            chance *= share
-    return chance < (0.05 if once else 1e-3 / n)
+        near, share = _near(row[j], column, once or follows)
+        misses = misses + ~near
+        if misses.min() > spare:
+            return False
+        # A value that is common in its column is no evidence.
+        chance = chance * np.where(near & (share < 0.1 or (once and follows)), share, 1)
+    return bool(chance[misses <= spare].min() < (0.02 if once else 1e-3 / n))
 
 
-def _chance(value: float, column: np.ndarray, any_statistic: bool) -> float | None:
-    """How often an ordinary cell would come as near to a statistic, or None if it is near none."""
-    decimals = len(np.format_float_positional(value, 9).partition(".")[2])
-    total, count, rounding = column.sum(), len(column), 0.501 * 10.0**-decimals
-    if not any_statistic and min(abs(value - total / count), abs(value - total)) > 1 + 1e-4 * abs(
-        value
-    ):
-        return None
-    spread = column.std(ddof=1)
-    if abs(value - total) <= rounding + 1e-4 * abs(total):
-        beyond = not column.min() <= value <= column.max() and np.count_nonzero(column) > 4
-        return 1e-6 if beyond else (1 + np.sum(np.abs(column - value) <= rounding)) / (count + 1)
-    statistics, near = [total / count], min(rounding, spread / 10) + 1e-9 * abs(value)
-    if any_statistic:
-        statistics += [*np.quantile(column, [0, 0.25, 0.5, 0.75, 1]), count]
-        statistics += [spread, column.std(), spread**2, spread / count**0.5]
-        near = rounding
-    if np.abs(np.array(statistics) - value).min() > near:
-        return None
-    return (1 + np.sum(np.abs(column - value) <= near)) / (count + 1)
+def _near(value: float, column: np.ndarray, every: bool) -> tuple[np.ndarray, float]:
+    """Which statistics the value is, the sum or the mean first; and how usual a cell it is."""
+    rounding = 0.501 * 10.0 ** -len(np.format_float_positional(value, 9).partition(".")[2])
+    total, count = column.sum(), len(column)
+    summed = abs(value - total) <= rounding + 1e-4 * abs(total)
+    off = abs(value - total / count)
+    near = [summed or (off <= rounding and off <= column.std() / 10 + 1e-9 * abs(value))]
+    if every:
+        spread = column.std(ddof=1)
+        others = [*np.quantile(column, [0, 0.25, 0.5, 0.75, 1]), count]
+        others += [spread, column.std(), spread**2, spread / count**0.5]
+        near += list(np.abs(np.array(others) - value) <= rounding)
+    if summed and not column.min() <= value <= column.max() and np.count_nonzero(column) > 4:
+        return np.array(near), 1e-6
+    alike = np.sum(np.abs(column - value) <= rounding) if any(near) else count
+    return np.array(near), (1 + alike) / (count + 1)
 
 
 def _refuse_doubtful(
