@@ -20,7 +20,7 @@ from raystab.knockoffs.supplied import adopt
 from raystab.learners import catalogue
 from raystab.learners.settings import Pack
 from raystab.learners.task import Task
-from raystab.results.describing import describe_features, describe_run
+from raystab.results.describing import describe
 from raystab.results.result import weigh
 from raystab.results.unblinding import unblinded
 from raystab.search.filling import Filling
@@ -152,8 +152,7 @@ class Study:
             found = unblinded(pool, config, hypotheses, order)
             evidence = weigh(found.scores, found.settings)[config.ensemble.rule]
             result = evidence.select(config.fdr, config.knockoffs.combine)
-            features = describe_features(self.data, modelled, result)
-        about = describe_run(self.data, modelled)
+            features, about = describe(self.data, modelled, result, config.fdr)
         return Selection(config, features, hypotheses.groups, order, about=about, **vars(found))
 
     def identity(self) -> dict[str, Any]:

@@ -20,14 +20,9 @@ from raystab.selection import Selection
 from raystab.simulate.designs import power_and_fdp
 from raystab.simulate.planting import VARIANTS, plant
 from raystab.study import Study
-from raystab.table.arrangement import (
-    Arranged,
-    DependentRows,
-    arrange,
-    arrange_columns,
-    belongs_to_subjects,
-)
+from raystab.table.arrangement import arrange, arrange_columns
 from raystab.table.dataset import Dataset
+from raystab.table.finding import Arranged, DependentRows, belongs_to_subjects
 from raystab.table.inputs import read_inputs
 from raystab.table.outcomes import Continuous
 

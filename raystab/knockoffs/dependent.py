@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
+from raystab.base.errors import InputError
 from raystab.base.streams import stream
 from raystab.config import Model, Separation
 from raystab.knockoffs.blocks import Layout
@@ -120,6 +121,12 @@ class DependentModeller:
     @cached_property
     def _one_row_each(self) -> Modeller:
         levels = levels_and_contrasts(self.turning, self.covariates, self._steady)[0]
+        if not levels.modelled:
+            raise InputError(
+                f"Every column is constant within subjects, and {len(levels.rows)} subjects "
+                "are too few. "
+                "If the rows are truly independent, use --subject none."
+            )
         basis = linalg.orth(levels.basis / np.sqrt(self.turning.sizes)[:, None])
         table = replace(self.features, values=self._lead_values.T)
         return Modeller(table, basis, self.layout, self.copies, self.separation)

@@ -86,7 +86,7 @@ def effects(selection: Result) -> Figure:
             ax.set_xticks(
                 x, names, rotation=90 * (len(names) > 4), fontsize=8 if len(names) < 13 else 4.5
             )
-    if len(classes) > 2:
+    if selection.about["outcome"]["kind"] == "multiclass":
         figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
     figure.supylabel("adjusted outcome", fontsize=9)
     return figure
@@ -150,9 +150,11 @@ def discoveries(selection: Result) -> Figure:
 
 def losses(selection: Result) -> Figure:
     """Of the first draw. Orange marks the members of the configured ensemble."""
-    figure, (by_epoch, by_lambda) = panels(2, 2)
     rule = selection.config.ensemble.rule
     sound = [s for s in selection.settings if s["draw"] == 0 and None not in s["losses"]]
+    searched = len({str(s["params"]["lambda"]) for s in sound if "lambda" in s["params"]}) > 1
+    figure, axes = panels(1 + searched, 1 + searched)
+    by_epoch, by_lambda = axes[0], axes[-1]
     kinds: dict[str, list[Member]] = {}
     for setting in sound:
         depth = setting["params"].get("depth")
@@ -173,6 +175,9 @@ def losses(selection: Result) -> Figure:
                 by_epoch.plot(
                     1 + members, curve[members], ".", color=ORANGE, ms=4, zorder=3, rasterized=many
                 )
+        if not searched:
+            by_epoch.plot([], [], color=colour, lw=1, label=name)
+            continue
         points = sorted(
             (np.log10(s["params"]["lambda"]), least_loss(s), s["weights"][rule])
             for s in settings
@@ -191,7 +196,8 @@ def losses(selection: Result) -> Figure:
         ylabel="CV loss",
         ylim=(low - 0.05 * (high - low) - 1e-6, high + 0.05 * (high - low) + 1e-6),
     )
-    by_lambda.set(xlabel="log10 of lambda", ylabel="least CV loss")
+    if searched:
+        by_lambda.set(xlabel="log10 of lambda", ylabel="least CV loss")
     by_lambda.legend()
     return figure
 

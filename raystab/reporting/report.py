@@ -36,6 +36,9 @@ def render(selection: Result) -> str:
         runners_up=wording.hypotheses(selection, ranked[~ranked["selected"]].head(40 * RUNNERS_UP))[
             :RUNNERS_UP
         ],
+        associated=ranked[(ranked["marginal_q"] <= selection.fdr) & ~ranked["selected"]]
+        .sort_values("marginal_q", kind="stable")
+        .to_dict("records"),
         unresolved=ranked.loc[~ranked["resolved"], "feature"].tolist(),
         images={name: _image(figure) for name, figure in figures(selection).items()},
         limit=FLAGGED_SHARE,

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from raystab.base.errors import printable
 from raystab.reporting.wording import (
+    bystanders,
     direction_note,
     drawn,
     guarantee,
@@ -102,6 +103,8 @@ def show_selection(selection: Result, everything: bool = False) -> None:
     )
     if len(rows) > SHOWN and not everything:
         say(f"... and {len(rows) - SHOWN} more in selection.csv.")
+    if others := bystanders(selection):
+        say(others)
     say("Frequency: the share of knockoff draws in which it passes the threshold.", "dim")
     say(direction_note(selection.about["outcome"]), "dim")
     say(guarantee(selection), "dim")

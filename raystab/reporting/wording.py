@@ -54,6 +54,19 @@ def _meaning(members: dict[str, list[str]]) -> str:
     return "; ".join(f"{', '.join(names)}: {text}" for text, names in own.items())
 
 
+def bystanders(selection: Result) -> str:
+    """On the features that are associated alone and not selected. Empty if there are none."""
+    table = selection.table
+    left = table[(table["marginal_q"] <= selection.fdr) & ~table["selected"]]
+    if not selection.selected or left.empty:
+        return ""
+    return (
+        f"Associated on their own, but not selected: {len(left):,} (marginal_q, a different "
+        f"question). The discoveries account for {(left['explained_by'] != '').sum():,} of them "
+        "(explained_by)."
+    )
+
+
 def direction_note(outcome: AboutOutcome) -> str:
     name = outcome["name"]
     if outcome["kind"] == "multiclass":

@@ -9,6 +9,7 @@ from importlib.metadata import PackageNotFoundError, version
 import numpy as np
 
 from raystab.base.version import VERSION
+from raystab.estimates.associations import associations
 from raystab.estimates.effects import describe_effects
 from raystab.hypotheses.named import labels
 from raystab.inference.filter import FilterResult
@@ -19,7 +20,9 @@ from raystab.table.dataset import Dataset
 from raystab.table.rows import Rows
 
 
-def describe_features(data: Dataset, modelled: Modelled, found: FilterResult) -> list[Feature]:
+def describe(
+    data: Dataset, modelled: Modelled, found: FilterResult, fdr: float
+) -> tuple[list[Feature], About]:
     features, hypotheses, unresolved = data.features, modelled.hypotheses, modelled.unresolved
     groups = hypotheses.groups
     selected, named = (
@@ -28,7 +31,9 @@ def describe_features(data: Dataset, modelled: Modelled, found: FilterResult) ->
     )
     ranking = np.lexsort((-found.statistic[groups], ~selected))
     effects = describe_effects(data, modelled.rows, groups, ranking, selected)
-    return [
+    rows = modelled.order.rows(data.outcome.values)
+    alone = associations(data, modelled.rows, rows, ranking[selected[ranking]], fdr)
+    described = [
         Feature(
             feature=name,
             group=named[j],
@@ -36,14 +41,17 @@ def describe_features(data: Dataset, modelled: Modelled, found: FilterResult) ->
             resolved=not unresolved[j],
             direction=effects.directions[j],
             meaning=effects.meanings[j],
+            marginal_q=float(f"{alone.marginal_q[j]:.4g}"),
+            explained_by=named[by] if (by := alone.explained_by[j]) >= 0 else "",
             acts=effects.actions.get(j, ""),
             shape=effects.shapes.get(j),
         )
         for j, name in enumerate(features.names)
     ]
+    return described, _about(data, modelled, alone.signal_p)
 
 
-def describe_run(data: Dataset, modelled: Modelled) -> About:
+def _about(data: Dataset, modelled: Modelled, signal_p: float) -> About:
     outcome = data.outcome
     about = About(
         rows=int(data.kept_rows.sum()),
@@ -61,6 +69,7 @@ def describe_run(data: Dataset, modelled: Modelled) -> About:
         data_hash=data.digest(),
         knockoffs=describe_knockoffs(modelled.knockoffs),
         versions=dict(_versions()),
+        signal_p=signal_p,
         notes=data.notes,
     )
     if not modelled.rows.independent:

@@ -18,9 +18,12 @@ class Feature(TypedDict):
     kind: Kind
     resolved: bool
     direction: str
-    meaning: NotRequired[Annotated[str, Field(default="")]]  # format 1 has none
     acts: str
     shape: Shape | None
+    # Format 1 has none of these.
+    meaning: NotRequired[Annotated[str, Field(default="")]]
+    marginal_q: NotRequired[Annotated[float | None, Field(default=None)]]
+    explained_by: NotRequired[Annotated[Any, Field(default="")]]
 
 
 class Curve(TypedDict):
@@ -81,5 +84,6 @@ class About(TypedDict):
     data_hash: str
     knockoffs: AboutKnockoffs
     versions: dict[str, str]
+    signal_p: NotRequired[float]
     dependence: NotRequired[AboutRows]
     notes: NotRequired[list[str]]  # what was skipped, changed, merged or found in the table

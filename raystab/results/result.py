@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil
 from typing import Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from raystab.config import Config, Rule
 from raystab.inference.evidence import Evidence
 from raystab.inference.filter import FilterResult
 from raystab.learners.catalogue import FAMILIES
+from raystab.results.empty import why_empty
 from raystab.results.records import About, Feature, Member
 from raystab.search.ensembles import RULES
 
@@ -54,6 +54,11 @@ class Result:
         """Whether the finite-sample theorem covers the list."""
         return self.draws == 1 or self.config.knockoffs.combine == "evalues"
 
+    @property
+    def signal_p(self) -> float | None:
+        """The p-value for "no column tells anything about y". A folder of format 1 has none."""
+        return self.about.get("signal_p")
+
     @cached_property
     def _evidence(self) -> dict[Rule, Evidence]:
         return weigh(self.scores, self.settings)
@@ -81,6 +86,8 @@ class Result:
             **described[["kind", "resolved"]],
             frequency=result.frequency[self.groups],
             meaning=described["meaning"],
+            marginal_q=described["marginal_q"].astype(float),
+            explained_by=described["explained_by"].mask(result.selected[self.groups], ""),
         )
 
     @property
@@ -114,25 +121,7 @@ class Result:
     @property
     def why_empty(self) -> str | None:
         """Why nothing was selected, and what would help."""
-        result = self.filtered()
-        if result.selected.any():
-            return None
-        needed = ceil(1 / (self.fdr * self.copies * (1 if self.exact else self.draws)) - 1e-9)
-        leading = int(np.sum(result.statistic > max(0, -result.statistic.min())))
-        text = f"Nothing is selected at q = {self.fdr:g}. "
-        if leading >= needed:
-            text += "The best features lead their knockoffs too weakly, or in too few draws. "
-        elif leading:
-            text += (
-                f"With these copies and draws a list needs at least {needed} members, and the "
-                f"number that lead every knockoff is {leading}. If you expect so few signals, "
-                f"plan the analysis with more knockoffs.{'copies' if self.exact else 'draws'}. "
-            )
-        else:
-            text += "A knockoff scored as high as the best feature, as happens without signal. "
-        if stuck := int((~self.table["resolved"]).sum()):
-            text += f"Features too like the others to be found alone: {stuck}. Groups can help. "
-        return text + "More rows would help. The ranking is a hint, and carries no guarantee."
+        return None if self.filtered().selected.any() else why_empty(self)
 
     def explore(self, fdr: float | None = None, ensemble: Rule | None = None) -> Self:
         """The same search at another q or by another ensemble. The guarantee is for the first."""
