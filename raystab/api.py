@@ -13,6 +13,7 @@ from raystab.hypotheses.groups import Hypotheses
 from raystab.knockoffs.modelled import Modelled
 from raystab.knockoffs.supplied import as_table
 from raystab.learners.catalogue import families
+from raystab.search.forecast import forecast
 from raystab.search.local import run_here, workers_here
 from raystab.search.pool import Pool
 from raystab.search.sizing import draws_per_trial
@@ -65,6 +66,7 @@ def select(
 def search_here(study: Study) -> Pool:
     """Run the study's grid in this process."""
     config = study.config
+    forecast(config, study.cells, len(study.data.features.values))
     gpu = config.cluster.gpus_per_trial != 0 and any(
         f.gpu for f in families(config.search).values()
     )

@@ -27,12 +27,16 @@ class KnockoffSelector(SelectorMixin, BaseEstimator):
         *,
         covariates: list[str] | None = None,
         groups: Any = "auto",
+        subject: str | None = None,
+        time: str | None = None,
         config: ConfigSource = None,
         random_state: int | None = None,
     ) -> None:
         self.fdr = fdr
         self.covariates = covariates
         self.groups = groups
+        self.subject = subject
+        self.time = time
         self.config = config
         self.random_state = random_state
 
@@ -56,9 +60,19 @@ class KnockoffSelector(SelectorMixin, BaseEstimator):
             )
             names = [f"x{j}" for j in range(X.shape[1])]
         self.selection_ = select(
-            X, y, self.fdr, self.covariates, self.groups, config=self.config, seed=self.random_state
+            X,
+            y,
+            self.fdr,
+            self.covariates,
+            self.groups,
+            config=self.config,
+            seed=self.random_state,
+            subject=self.subject,
+            time=self.time,
         )
-        kept = {*map(str, self.selection_.selected), *self.selection_.about["covariates"]}
+        named = [self.covariates] if isinstance(self.covariates, str) else self.covariates
+        named = [*([] if named is None else named), *self.selection_.config.data.covariates]
+        kept = set(map(str, [*self.selection_.selected, *named]))
         self.support_ = np.array([str(name) in kept for name in names])
         return self
 

@@ -51,6 +51,8 @@ class Study:
         time: Any = None,
     ) -> None:
         config, frame = load_config(config), as_frame(X)
+        if knockoffs is not None:  # they are not conditional on the depth
+            config = config.updated({"data.depth": "none"})
         data, rows = arrange(X, y, config, covariates, subject, time)
         features, supplied = data.features, None
         if not (isinstance(groups, str) and groups == "auto"):

@@ -2,7 +2,7 @@ import anndata
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import LASSO, table
+from helpers import LASSO, table, visits
 from scipy import sparse
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
@@ -42,3 +42,13 @@ def test_polars_anndata_and_sparse_matrices_keep_their_type():
     assert list(selector.fit_transform(held, "y").var_names) == list("abc")
     kept = selector.fit_transform(sparse.csr_array(x), y)
     assert (kept.toarray() == x.to_numpy()[:, :3]).all()
+
+
+def test_the_subject_is_named_and_a_site_that_was_found_is_not_passed_on():
+    x, y, who = visits()
+    site = who % 3
+    x = x.add(2.0 * site, axis=0).assign(w=who, site=[f"town {s}" for s in site])
+    selector = raystab.KnockoffSelector(subject="w", config={"knockoffs": {"draws": 12}}).fit(x, y)
+    assert selector.selection_.about["covariates"] == ["site"]
+    assert not {"w", "site"} & set(selector.get_feature_names_out())
+    assert selector.selection_.about["dependence"]["subjects"] == 60

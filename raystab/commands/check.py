@@ -24,6 +24,7 @@ from raystab.table.arrangement import arrange, arrange_columns
 from raystab.table.dataset import Dataset
 from raystab.table.finding import Arranged, DependentRows, belongs_to_subjects
 from raystab.table.inputs import read_inputs
+from raystab.table.notes import PRIVATE
 from raystab.table.outcomes import Continuous
 
 NO_POWER = 0.1
@@ -82,6 +83,8 @@ class Check:
 def check(config: Config, replicates: int) -> bool:
     """Whether the knockoffs pass their diagnostics and hold the FDR on planted signals."""
     x, y = read_inputs(config.data)
+    for note in x.attrs.get(PRIVATE, []):
+        say(note, "yellow")
     try:
         checked = Check.of(x, config, y)
     except DependentRows as error:

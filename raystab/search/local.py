@@ -6,20 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import numpy as np
-import psutil
 
 from raystab.config import Config
 from raystab.search.pool import Pool, Record
 from raystab.search.sizing import trial_bytes
 from raystab.search.source import Source
 from raystab.search.trials import Trial, run_trial, trial_threads
+from raystab.table.limits import free_memory
 
 
 def workers_here(config: Config, cells: int) -> int:
     if config.cluster.workers != "auto":
         return config.cluster.workers
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min(cores or 1, psutil.virtual_memory().available // trial_bytes(config, cells)))
+    return max(1, min(cores or 1, free_memory() // trial_bytes(config, cells)))
 
 
 def run_here(

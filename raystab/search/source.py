@@ -1,9 +1,10 @@
 """Where a trial gets its data: it draws the knockoffs and blinds them, on whatever node it runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from raystab.base.regression import forward_fit
 from raystab.base.streams import stream, substream_seed
 from raystab.knockoffs.blinding import Keys
 from raystab.knockoffs.samplers import Sampler
@@ -46,19 +47,34 @@ class Source:
         if len(self.target.strata) < n:
             x, given = (_subject_means(rows.turning, a) for a in (x, given))
             rows = Rows(x.shape[2])
-        elif not rows.independent:
-            always = np.vstack([np.ones((1, n), np.float32), given])
-            white = Whitening.fit(rows.turning, self.target.latent, always, x.reshape(-1, n))
+        target, inputs = self.target, x.reshape(-1, rows.count)
+        always = np.vstack([np.ones((1, rows.count), np.float32), given])
+        if len(target.latent) > 1:
+            target = replace(target, latent=_equally_noisy(target.latent, always, inputs))
+        if not rows.independent:
+            white = Whitening.fit(rows.turning, target.latent, always, inputs)
         rng = stream(self.training_seed, "folds", draw)
         folds = rows.folds(self.folds, self.target.strata, rng)
         seed = substream_seed(self.training_seed, "training", draw)
-        return Task(x, owner, given, self.target, folds, seed, rows.units(self.folds), white)
+        return Task(x, owner, given, target, folds, seed, rows.units(self.folds), white)
 
     def fingerprint(self, draw: int, task: Task) -> Fingerprint:
         _, d, n = task.x.shape
         weights = stream(0, "fingerprint").standard_normal(d + n, np.float32)
         slots = task.x @ weights[:n] @ weights[n:] / np.sqrt(d * n)
         return Fingerprint(self.keys.digest(draw), tuple(slots.tolist()))
+
+
+def _equally_noisy(contrasts: np.ndarray, given: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Learners give all contrasts of classes one noise, though some are far easier than others.
+
+    Any column would then seem to help with the hard ones.
+    """
+    chosen, slopes = forward_fit(x, contrasts, given)
+    left = contrasts - slopes @ np.vstack([given, x[chosen]])
+    variances, axes = np.linalg.eigh(left @ left.T / left.shape[1])
+    scales = (variances + 0.05) ** -0.5
+    return axes * (scales / np.sqrt(np.mean(scales**2))) @ axes.T @ contrasts
 
 
 def _subject_means(turning: Turning, x: np.ndarray) -> np.ndarray:

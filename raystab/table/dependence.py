@@ -68,14 +68,23 @@ class Witness:
         usable = np.sum(self.scores != np.median(self.scores, axis=0), axis=0) >= _UNCOMMON
         return self._left[:, usable & [other not in names for other in self.sample.names]]
 
+    @cached_property
+    def _blind(self) -> "Witness | None":
+        """Discounting y lends its own dependence to the signals, so tests are made without too."""
+        return None if self.outcome is None else replace(self, outcome=None)
+
     def alike_within(self, groups: np.ndarray, name: object) -> bool:
         """Whether a row resembles the earlier ones of its group."""
+        if self._blind and not self._blind.alike_within(groups, name):
+            return False
         rows = _arranged(Rows(len(groups), groups))
         z, place = self._but(name)[rows], _places(groups[rows])
         return _significant(z * _sums(z, place) / np.sqrt(place.clip(1))[:, None])
 
     def alike_in_time(self, rows: Rows, name: object) -> bool:
         """Whether a row resembles the latest ones of its subject more than the others before it."""
+        if self._blind and not self._blind.alike_in_time(rows, name):
+            return False
         order = _arranged(rows)
         z, place = self._but(name)[order], _places(rows.series[order])
         usual = _sums(z, place) / place.clip(1)[:, None]
@@ -109,8 +118,8 @@ class Witness:
             return _autocorrelations(z[order], who, min(_LAGS, n // 10))
 
         # Sorting by an outcome that is not given would pass for dependence among a few columns.
-        blind = self.outcome is None and len(self.sample.names) < 20
-        if blind or lags(self._left)[1] < ALL_COLUMNS_Z:
+        few = self.outcome is None and len(self.sample.names) < 20
+        if few or min(lags(self._left)[1], lags(self.scores)[1]) < ALL_COLUMNS_Z:
             return None
         sorting = self.features.take(_sort_keys(self.features.values))
         keys = np.hstack([np.empty((n, 0)), *map(_curves, sorting.values.T)])

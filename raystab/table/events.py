@@ -22,6 +22,7 @@ _ANSWERS = {
     **dict.fromkeys(("0", "false", "no", "n"), 0),
 }
 _CENSORING = re.compile(r"(?i)cnsr|(?<![a-z])cens|censor|alive|living|survived|free(?![a-z])")
+_R_EVENT = "cens"  # in R's survival data, such as GBSG2 and ACTG 175, 1 is an event
 _TIME = re.compile(
     r"(?i)time|day|week|month|year|hour|dur|follow|surv|tenure|until|"
     r"(?<![a-z])(t|tte|fu|os|[dpre]fs|dss|pfi|aval|stop|exit|yrs|mos)(?![a-z])"
@@ -63,6 +64,11 @@ def survival(y: pd.DataFrame, config: Config, notes: list[str]) -> Survival:
         )
     else:
         happened = _evident(event, values)
+        if event.name == _R_EVENT:
+            notes.append(
+                "In cens, 1 is taken as an event, as in R's data sets. If it marks the censored "
+                "rows, use --event-value 0."
+            )
     events = np.array(happened, dtype=float)[codes]
     if events.sum() < config.search.folds:
         raise InputError(
@@ -94,7 +100,11 @@ def _evident(event: pd.Series, values: list[str]) -> list[bool]:
             f"Column {event.name!r} has the values {some(values)}, which do not say whether the "
             f"event happened. {_HOW}; the others then count as censored."
         )
-    if _CENSORING.search(str(event.name)) and not set(words) <= set(_STATES):
+    if (
+        _CENSORING.search(str(event.name))
+        and event.name != _R_EVENT
+        and not set(words) <= set(_STATES)
+    ):
         raise InputError(
             f"By its name, {event.name!r} may mark the censored rows and not the events. {_HOW}: "
             f"one of {some(values)}."

@@ -20,7 +20,7 @@ def mixed(n=1500):
     return pd.DataFrame({
         "flag": z[:, 0] > 0.5,
         "genotype": np.digitize(z[:, 1], [0, 1]),
-        "site": pd.cut(z[:, 2], [-9, -1, 0, 0.5, 1, 9], labels=list("vwxyz")),
+        "shade": pd.cut(z[:, 2], [-9, -1, 0, 0.5, 1, 9], labels=list("vwxyz")),
         "zeros": np.exp(z[:, 3]) * (z[:, 3] > 0.3),
         "skewed": np.exp(z[:, 4]),
         "gaps": np.where(np.arange(n) % 7, z[:, 5], np.nan),
@@ -48,7 +48,7 @@ def test_copies_keep_types_support_gaps_and_correlations(model):
         assert copy["flag"].sum() == x["flag"].sum()
         assert (copy["zeros"] == 0).mean() == pytest.approx((x["zeros"] == 0).mean(), abs=0.02)
         real, fake = (
-            t.iloc[:, :6].assign(site=t["site"].cat.codes).astype(float).rank() for t in (x, copy)
+            t.iloc[:, :6].assign(shade=t["shade"].cat.codes).astype(float).rank() for t in (x, copy)
         )
         joint = pd.concat([real, fake], axis=1).corr().to_numpy()
         apart = ~np.eye(6, dtype=bool)

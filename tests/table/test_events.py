@@ -27,7 +27,7 @@ def outcome(name, values):
         ("status", ["Recurred", "DiseaseFree"], "recurred", [1, 0]),
         ("status", ["0:DiseaseFree", "1:Recurred"], 1, [0, 1]),
         ("CNSR", [0, 1], 0, [1, 0]),
-        ("cens", [0, 1], 1, [0, 1]),
+        ("censored", [0, 1], 1, [0, 1]),
         ("alive", ["yes", "no"], False, [0, 1]),
     ],
 )

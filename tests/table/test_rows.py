@@ -102,7 +102,7 @@ def test_families_are_preferred_to_their_members_only_if_relatives_are_alike():
 def test_a_site_that_shifts_the_columns_is_conditioned_on_as_labels(code):
     (x, y), rng = table(), np.random.default_rng(3)
     site = rng.integers(6, size=len(x))
-    assert arranged(x.assign(site=code(site)), y)[0].covariates.names == []
+    assert arranged(x.assign(site=code(site)), y + site)[0].covariates.names == []
     data, rows = arranged((x + rng.standard_normal((6, 12))[site]).assign(site=code(site)), y)
     assert rows.independent and "site" not in data.features.names
     assert (data.covariates.names, data.covariates.kinds) == (["site"], ["categorical"])

@@ -31,6 +31,7 @@ def gibbs(
     given: np.ndarray,
     residual: np.ndarray,
     cells: float,
+    least: float,
     noise: float,
     first: int,
     end: int,
@@ -40,7 +41,7 @@ def gibbs(
 ) -> float:
     """Sweeps that draw each part of the model given the others. Gives the noise variance.
 
-    `cells` is the number of independent values in the residual.
+    `cells` is the number of independent values in the residual, and `least` the least variance.
     """
     for number in range(first, end):
         for c in range(len(residual)):
@@ -54,6 +55,7 @@ def gibbs(
                     total[u, s] += effects.chance[u, s]
         squares = priors.NOISE_SQUARES + dot(residual.ravel(), residual.ravel())
         noise = float(squares) / (2 * rng.standard_gamma((priors.NOISE_ROWS + cells) / 2))
+        noise = max(noise, least)
     return noise
 
 
@@ -95,6 +97,7 @@ class Chain:
                 self.given.rows,
                 self.residual,
                 self.residual.size * self.given.white.share,
+                priors.CLASS_NOISE * (self.task.target.kind == "multiclass"),
                 self.noise,
                 *numbers,
                 main,

@@ -14,6 +14,8 @@ CURVE = np.array([1, 1, 1, 1 / 2, 1 / 6, 1 / 12, 0])
 STEP = np.array([0, 0, 0, 0, 0, 0, 1])
 LINE_SIZES, CURVE_SIZES, STEP_SIZE, PRODUCT_SIZES = (12, 60, 600), (20, 150), 50, (25, 200)
 NOISE_SQUARES, NOISE_ROWS = 0.02, 2  # the noise's inverse chi-squared prior
+# The least noise with several classes. Below it, column after column fits a rare class's few rows.
+CLASS_NOISE = 0.3
 AXIS_EFFECTS = 2  # how many effects' worth of belief that all contrasts of classes matter alike
 
 
