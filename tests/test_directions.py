@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from helpers import table, visits
 
 import raystab
@@ -55,3 +56,18 @@ def test_with_subjects_the_direction_is_not_that_of_their_levels():
     level = x["a"].groupby(who).transform("mean")
     y = x["a"] - 3 * level + 0.2 * np.random.default_rng(7).standard_normal(len(x))
     assert x["a"].corr(y) < 0 and described(x, y, "direction", subject=who)["a"] == "positive"
+
+
+@pytest.mark.parametrize("covariates", [["arm"], None])
+def test_an_effect_that_reverses_between_arms_names_the_arm(covariates):
+    x, y = table(600)
+    treated = np.random.default_rng(7).random(600) < 0.65
+    x["arm"] = np.where(treated, "drug", "placebo")
+    y = y + x["noise0"] * np.where(treated, -1.0, 0.7) + treated
+    row = raystab.select(x, y, covariates=covariates, config=QUICK).table.iloc[3]
+    assert (row["selected"], row["direction"], row["meaning"]) == (
+        True,
+        "mixed",
+        "reverses with arm",
+    )
+    assert row["acts"] == ("depends on arm" if covariates else "with other features")

@@ -15,7 +15,7 @@ from raystab.table.rows import Rows
 from raystab.table.whitening import Whitening
 
 SHAPED = 60  # how many of the strongest features get a shape
-_ROWS, _LEADERS = 20_000, 300
+_ROWS, _LEADERS, _PARTNERS = 20_000, 300, 40
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class Adjusted:
             data.outcome.response()[self.rows],
             every.with_trend(data.covariates).encoded()[0],
         )
-        given = np.column_stack([np.ones(len(y)), given[self.rows]])
+        self.covariates = given[self.rows]
+        given = np.column_stack([np.ones(len(y)), self.covariates])
         self.white = Whitening()
         if not every.independent:
             self.white = Whitening.fit(every.take(self.rows).turning, y.T, given.T, self.scores.T)
@@ -111,20 +112,39 @@ def describe_effects(
             elif classes:
                 meanings[j] = by_class(fit.scores[:, fit.first[j]], sampled, features.levels[j])
     directions = [("unclear", "positive", "negative")[sign] for sign in signs]
-    actions, shapes = {}, {}
-    for j in ranking[:SHAPED].tolist():
-        partial, values = fit.partial(j), features.values[fit.rows, j]
-        shapes[j] = shape(values, features.levels[j], partial, fit.units)
-        partners = fit.first[[k for k in fit.leaders if groups[k] != groups[j]][:40]]
-        column, others = (fit.scores[:, at].clip(-4, 4) for at in (fit.first[j], partners))
-        ways, straight = action(column, others, partial, fit.white)
-        actions[j] = "by level" if features.kinds[j] == "categorical" else ", ".join(ways)
-        if not straight and ways != ["linear"]:
-            directions[j] = "mixed"
     for j, kind in enumerate(features.kinds):
         if kind == "categorical" or classes:
             directions[j] = "mixed"
-        elif directions[j] != "mixed" and (signs[j] or together[j]):
+        elif signs[j] or together[j]:
             words = in_words(signs[j] or together[j], features.levels[j], outcome)
             meanings[j] = words if signs[j] else f"with its group, {words}"
+    actions, shapes = {}, {}
+    for j in ranking[:SHAPED].tolist():
+        values = features.values[fit.rows, j]
+        shapes[j] = shape(values, features.levels[j], fit.partial(j), fit.units)
+        if features.kinds[j] == "categorical":
+            actions[j] = "by level"
+            continue
+        actions[j], instead = _acts(data, fit, j)
+        if instead is not None and not classes:
+            directions[j], meanings[j] = "mixed", instead
     return Effects(directions, [meanings.get(j, "") for j in range(len(groups))], actions, shapes)
+
+
+def _acts(data: Dataset, fit: Adjusted, j: int) -> tuple[str, str | None]:
+    """The ways in which feature j acts and, if it has no one direction, the words for that."""
+    others = [k for k in fit.leaders if fit.groups[k] != fit.groups[j]][:_PARTNERS]
+    given = [data.covariates.names[c] for c in data.covariates.owner[:_PARTNERS]]
+    partners = np.hstack([fit.covariates[:, : len(given)], fit.scores[:, fit.first[others]]])
+    found = action(
+        fit.scores[:, fit.first[j]].clip(-4, 4), partners.clip(-4, 4), fit.partial(j), fit.white
+    )
+    linear = not found.reverses and (found.straight or found.partner is None)
+    ways = ["non-linear"] if found.curved else ["linear"] if linear else []
+    if found.partner is None:
+        return ways[0], None if found.straight or not found.curved else "rises and falls"
+    name = [*given, *(data.features.names[k] for k in others)][found.partner]
+    ways.append(f"depends on {name}" if found.partner < len(given) else "with other features")
+    if found.reverses:
+        return ", ".join(ways), f"reverses with {name}"
+    return ", ".join(ways), None if found.straight else f"depends on {name}"

@@ -1,5 +1,7 @@
 """How the adjusted outcome changes along a feature."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import linalg
 from scipy.special import chdtri
@@ -48,10 +50,17 @@ def _error(values: np.ndarray, units: np.ndarray) -> list[float]:
     return [float(np.linalg.norm(np.bincount(units, column))) for column in centred.T]
 
 
+class Action(NamedTuple):
+    straight: bool  # a straight line shows a trend
+    curved: bool
+    partner: int | None  # the column that changes the feature's slope, if any does
+    reverses: bool  # from one end of the partner to the other
+
+
 def action(
     column: np.ndarray, partners: np.ndarray, partial: np.ndarray, white: Whitening
-) -> tuple[list[str], bool]:
-    """The ways in which a feature acts, and whether a straight line shows a trend."""
+) -> Action:
+    """How a feature acts."""
 
     def whitened(columns: np.ndarray) -> np.ndarray:
         return white((columns - columns.mean(axis=0)).T).T
@@ -68,7 +77,11 @@ def action(
     left = left - curves @ (curves.T @ left)
     products = whitened(column[:, None] * partners)
     z_squared = white.share * (products.T @ left) ** 2 / ((products**2).T @ left**2).clip(1e-9)
-    paired = z_squared.size > 0 and z_squared.max() > chdtri(1, 0.002 / z_squared.size)
-    straight = trend > max(4, bend / 2)
-    main = ["non-linear"] if curved else ["linear"] if straight or not paired else []
-    return main + ["with other features"] * bool(paired), straight
+    straight = bool(trend > max(4, bend / 2))
+    if not z_squared.size or z_squared.max() <= chdtri(1, 0.002 / z_squared.size):
+        return Action(straight, bool(curved), None, False)
+    best, output = np.unravel_index(z_squared.argmax(), z_squared.shape)
+    terms = np.column_stack([whitened(column[:, None]), products[:, best]])
+    slope, change = np.linalg.lstsq(terms, partial[:, output], rcond=None)[0]
+    low, high = np.sort(slope + change * np.quantile(partners[:, best], [0.1, 0.9]))
+    return Action(straight, bool(curved), int(best), bool(min(-low, high) > (high - low) / 6))
