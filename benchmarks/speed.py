@@ -65,6 +65,9 @@ def breadth(n: int, p: int) -> dict[str, float]:
     }
     for kind, outcome in outcomes.items():
         times[f"outcome {kind}"] = seconds(partial(raystab.select, x, outcome, config=ONE))
+    order = np.arange(n)
+    for name, rows in (("subjects", {"subject": order // 5}), ("a series", {"time": order})):
+        times[name] = seconds(partial(raystab.select, x, y, config=ONE, **rows))
     for model in ("gaussian", "factor", "copula", "sequential", "scit", "autoencoder"):
         times[f"knockoffs {model}"] = seconds(
             partial(raystab.make_knockoffs, x, 5, config={"knockoffs": {"model": model}})

@@ -71,3 +71,9 @@ def test_an_effect_that_reverses_between_arms_names_the_arm(covariates):
         "reverses with arm",
     )
     assert row["acts"] == ("depends on arm" if covariates else "with other features")
+
+
+def test_gaps_that_go_with_the_outcome_make_no_curve_of_a_binary_feature():
+    x, y = table(600)
+    x["a"] = (1.0 * (x["a"] > 1)).mask(y > 2)
+    assert described(x, y, "acts")["a"].startswith("linear")

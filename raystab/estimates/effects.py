@@ -136,9 +136,9 @@ def _acts(data: Dataset, fit: Adjusted, j: int) -> tuple[str, str | None]:
     others = [k for k in fit.leaders if fit.groups[k] != fit.groups[j]][:_PARTNERS]
     given = [data.covariates.names[c] for c in data.covariates.owner[:_PARTNERS]]
     partners = np.hstack([fit.covariates[:, : len(given)], fit.scores[:, fit.first[others]]])
-    found = action(
-        fit.scores[:, fit.first[j]].clip(-4, 4), partners.clip(-4, 4), fit.partial(j), fit.white
-    )
+    column = fit.scores[:, fit.first[j]].clip(-4, 4)
+    column[np.isnan(data.features.values[fit.rows, j])] = np.nan
+    found = action(column, partners.clip(-4, 4), fit.partial(j), fit.white)
     linear = not found.reverses and (found.straight or found.partner is None)
     ways = ["non-linear"] if found.curved else ["linear"] if linear else []
     if found.partner is None:

@@ -7,6 +7,7 @@ from scipy import linalg
 from scipy.special import chdtri
 from typing_extensions import TypedDict
 
+from raystab.table.columns import standardised
 from raystab.table.whitening import Whitening
 
 _BINS = 8
@@ -60,16 +61,18 @@ class Action(NamedTuple):
 def action(
     column: np.ndarray, partners: np.ndarray, partial: np.ndarray, white: Whitening
 ) -> Action:
-    """How a feature acts."""
+    """How a feature acts. Its gaps are NaN."""
 
     def whitened(columns: np.ndarray) -> np.ndarray:
         return white((columns - columns.mean(axis=0)).T).T
 
     n, partial = len(column), whitened(partial)
+    terms = np.column_stack([column, column**2, np.sin(1.7 * column), np.cos(2.2 * column)])
+    terms = standardised(terms)  # with a gap at each term's mean, so that it is no point on a curve
+    column, waves = terms[:, 0], whitened(terms[:, 1:])
     partial *= np.sqrt(white.share) / partial.std(axis=0).clip(1e-9)
     line = linalg.orth(whitened(column[:, None]))
     left = partial - line @ (line.T @ partial)
-    waves = whitened(np.column_stack([column**2, np.sin(1.7 * column), np.cos(2.2 * column)]))
     curves, strength, _ = np.linalg.svd(waves - line @ (line.T @ waves), full_matrices=False)
     curves = curves[:, strength > 1e-3 * np.sqrt(n)]
     trend, bend = np.sum((line.T @ partial) ** 2), np.sum((curves.T @ left) ** 2)
