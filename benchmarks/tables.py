@@ -47,7 +47,9 @@ def power(source: str) -> pd.DataFrame:
     return table
 
 
-def summary(rows: pd.DataFrame, by: str, fdr: tuple = LEVELS, power: tuple = ()) -> pd.DataFrame:
+def summary(
+    rows: pd.DataFrame, by: str | list[str], fdr: tuple = LEVELS, power: tuple = ()
+) -> pd.DataFrame:
     groups = rows.groupby(by, sort=False)
     columns = {f"FDR, q = {q}": groups[f"fdp_{q}"].agg(with_error, 3) for q in fdr}
     return pd.DataFrame(
@@ -67,6 +69,22 @@ def planted() -> pd.DataFrame:
     same = summary(ours[ours["signals"].str.endswith("same signs")], "table", (0.1,))
     table.insert(3, "the same signs alone, q = 0.1", same.iloc[:, 0])
     return table.join(summary(theirs, "table", (0.1,), (0.1,)).add_prefix("knockpy: "))
+
+
+def cases() -> pd.DataFrame:
+    rows = read("cases")
+    table = summary(rows, "case", power=(0.1,))
+    return table.assign(stopped=rows.groupby("case")["stopped"].mean().map("{:.0%}".format))
+
+
+def subjects() -> pd.DataFrame:
+    rows = read("subjects").sort_values(["table", "outcome"], kind="stable")
+    return summary(rows, ["table", "outcome", "method"], (0.1,), (0.1,))
+
+
+def alarms() -> pd.DataFrame:
+    shares = read("alarms").groupby("order", sort=False)[["stopped", "treated"]].mean()
+    return shares.map("{:.1%}".format)
 
 
 def hiv() -> pd.DataFrame:
@@ -103,6 +121,9 @@ TABLES = {
     "fdr": fdr,
     "stability": lambda: grouped("stability", ["case", "method"]),
     "planted": planted,
+    "cases": cases,
+    "subjects": subjects,
+    "alarms": alarms,
     "hiv": hiv,
     "choices": lambda: grouped("choices", ["design", "variant"]).sort_index(
         level=0, sort_remaining=False

@@ -146,7 +146,7 @@ class Witness:
         cut = -np.partition(cosines.min(axis=1), chance)[chance]
         first, second = np.nonzero(cosines > cut)
         # On a curved surface too rows agree more than they oppose, but a few take most pairs.
-        if len(first) < 6 * chance or len(np.union1d(first, second)) < 0.6 * len(rows):
+        if len(first) < 4 * chance or len(np.union1d(first, second)) < 0.6 * len(rows):
             return None
         alike = float(cosines[first, second].mean())
         errors = alike if self.outcome is None else self.shared_error(rows[first], rows[second])

@@ -17,7 +17,6 @@ from raystab.table.rows import Rows, beside
 from raystab.table.whitening import is_of_subjects
 
 AUTO, NONE = "auto", "none"
-_ADJACENT = "Rows that follow each other in the table"
 _ROLES = ("the outcome", "the subject", "the time")
 _FEWEST_SUBJECTS, _CODED_SUBJECTS, _MOST_CODES = 10, 20, 30
 
@@ -50,8 +49,7 @@ class Arranged:
             return
         self._find_time(x, witness, data)
         if self.rows.independent:
-            _refuse(witness.in_file_order(), _ADJACENT)
-            _refuse(witness.in_any_order(), "Some rows")
+            _refuse_unexplained(witness)
         elif self.rows.time is None and not (outcome and belongs_to_subjects(self.rows, outcome)):
             found = witness.in_file_order(self.rows.subjects)
             if found and found.harm > HARM / 2:
@@ -95,7 +93,7 @@ class Arranged:
             return
         # Unlike an identifier, these may account for only a part of the dependence.
         lead = np.unique(key.codes, return_index=True)[1]
-        _refuse(witness.on(np.sort(lead)).in_file_order(), _ADJACENT)
+        _refuse_unexplained(witness.on(np.sort(lead)))
         labels = dict(zip(self.features.names, self.features.levels, strict=True)).get(key.name)
         self._use_subjects(key, set_aside=bool(labels) and str(key.name) not in data.keep)
 
@@ -181,6 +179,11 @@ def belongs_to_subjects(rows: Rows, outcome: Outcome) -> bool:
         return False
     order = rows.sorting(np.arange(rows.count))
     return is_of_subjects(rows.take(order).turning, outcome.response()[order].T)
+
+
+def _refuse_unexplained(witness: Witness) -> None:
+    _refuse(witness.in_file_order(), "Rows that follow each other in the table")
+    _refuse(witness.in_any_order(), "Some rows")
 
 
 def _refuse(found: Likeness | None, which: str) -> None:

@@ -9,12 +9,13 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from raystab.base.errors import InputError
 from raystab.table.dependence import Witness
 from raystab.table.rows import Rows
 
 MATERIAL = 0.05  # the mean number of repeats that a row must have
 NEIGHBOURS, JUMP, SURPRISE = 30, 2.0, 12.0
-_PROBES, _PART_CELLS = 200, 2**24
+_PROBES, _PART_CELLS, _MOST_ROWS = 200, 2**24, 200_000
 
 
 def repeats(witness: Witness) -> np.ndarray | None:
@@ -31,7 +32,13 @@ def repeats(witness: Witness) -> np.ndarray | None:
     copied = np.flatnonzero(sizes > 1)
     near = space.links(probes)
     if len(near) >= MATERIAL * len(probes) / 2:
-        near = space.links(np.arange(len(first)))
+        if len(first) > _MOST_ROWS:
+            raise InputError(
+                "Many rows nearly repeat each other, and there are too many to compare them all. "
+                "Name their --subject, or use --subject none if they are independent."
+            )
+        # Once some repeats are certain a smaller jump will do, since only a missed one does harm.
+        near = space.links(np.arange(len(first)), 0.4 if measured >= 3 else 1)
     elif not len(copied):
         return None
     graph = sparse.coo_array((np.ones(len(near)), near.T), shape=(len(first),) * 2)
@@ -62,7 +69,9 @@ class _Space:
         self.count = min(NEIGHBOURS, len(z) // 2)
         far = np.log(self._nearest(Rows(len(z)).sample(_PROBES))[0][:, self.count // 2 :])
         ranks = np.arange(self.count // 2 + 1, self.count)
-        self.dimension = 1 / max(float(np.mean(np.diff(far) * ranks)), 1e-3)  # Levina and Bickel's
+        dimension = 1 / max(float(np.mean(np.diff(far) * ranks)), 1e-3)  # Levina and Bickel's
+        # By chance, dimension x the log of the ratio of two distances is at most exponential.
+        self.jump = max(np.log(JUMP), SURPRISE / dimension)
 
     def _nearest(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Distances, ascending, and the rows at them."""
@@ -76,17 +85,13 @@ class _Space:
             others.append(near)
         return np.vstack(distances), np.vstack(others)
 
-    def _jumps(self, inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
-        """By chance, dimension x log(outer / inner) is at most exponential."""
-        return np.log(outer / inner) > max(np.log(JUMP), SURPRISE / self.dimension)
-
-    def links(self, rows: np.ndarray) -> np.ndarray:
-        """(links, 2): each of `rows` with those before its first jump."""
+    def links(self, rows: np.ndarray, share: float = 1) -> np.ndarray:
+        """(links, 2): each of `rows` with those before its first jump, or that share of one."""
         distances, others = self._nearest(rows)
-        jumps = self._jumps(distances[:, :-1], distances[:, 1:])
+        jumps = np.diff(np.log(distances)) > share * self.jump
         before = np.where(jumps.any(axis=1), jumps.argmax(axis=1) + 1, 0)
         at, rank = np.nonzero(np.arange(self.count) < before[:, None])
         return np.column_stack([rows[at], others[at, rank]])
 
     def isolated(self, rows: np.ndarray) -> np.ndarray:
-        return self._jumps(np.sqrt(np.array(self.floor)), self._nearest(rows)[0][:, 0])
+        return np.log(self._nearest(rows)[0][:, 0] / np.sqrt(self.floor)) > self.jump

@@ -126,7 +126,7 @@ def test_a_subjects_rows_are_in_time_by_their_visit_or_their_order():
     assert "order" in arranged(x.assign(id=who), y)[1].time_source
 
 
-@pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.parametrize("noise", [0, 0.1, 0.25])
 def test_repeated_rows_are_one_subject(noise):
     (x, y), rng = table(p=20), np.random.default_rng(0)
     who = rng.permutation(np.r_[np.arange(200), np.arange(60), np.arange(10)])
