@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+SPREAD := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 .PHONY: demo install quick test lint bench
 
@@ -11,10 +12,11 @@ install: .venv/.everything
 
 # Without the statistical and system tiers.
 quick: install
-	$(BIN)/pytest -m "not statistical and not system"
+	$(SPREAD) -m "not statistical and not system"
 
 test: install
-	$(BIN)/pytest
+	$(SPREAD) -m "not system"
+	$(BIN)/pytest -m system
 
 lint: install
 	$(BIN)/ruff check .
@@ -22,7 +24,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The timings in docs/speed.md. They take 40 minutes, and need an idle machine.
+# The timings in docs/speed.md. They need an idle machine.
 bench: install
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/speed.py
