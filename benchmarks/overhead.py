@@ -19,7 +19,6 @@ from raystab.api import search_here
 from raystab.simulate.designs import Design, linear
 
 SEARCHES = {  # rows, columns, draws
-    "1,000 x 500, 800 draws": (1000, 500, 800),
     "20,000 x 1,000, default": (20_000, 1000, "auto"),
 }
 

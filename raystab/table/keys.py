@@ -23,7 +23,7 @@ _TIME = re.compile(
 )
 _BIRTH = re.compile(r"(?i)birth|born|\bdob\b")
 # What comes before a replicate's number or letter, as in 309_1, P07v2 or 14b.
-_STEMS = (r"^(.+)[\s_.:/-][^\s_.:/-]+$", r"^(.*\d\D*?)(?:\d+|[A-Za-z])$")
+_STEMS = (r"^(.+)[\s_.:/-][^\s_.:/-]+$", r"^(.*\d)(?:[A-Za-z]+\d+|[A-Za-z])$")
 
 
 @dataclass(frozen=True)

@@ -158,6 +158,12 @@ def test_a_table_that_is_only_sorted_is_independent(by, p):
     assert arranged(x.drop(columns=["y", "class"]), outcome)[1].independent
 
 
+def test_serial_names_given_after_sorting_have_no_stem():
+    x, y = table(400)
+    x = x.sort_values("a").assign(sample=[f"S{i:04}" for i in range(400)])
+    assert arranged(x, y)[1].independent
+
+
 def test_an_outcome_of_a_few_subjects_is_refused():
     x, _, who = visits()
     with pytest.raises(raystab.InputError, match="only 6 observations"):
