@@ -197,7 +197,7 @@ def test_real_tables():
     )
     assert (directions["pnodes"], directions["horTh"]) == ("positive", "negative")
     mice = pd.read_csv(shared("mice_protein/Data_Cortex_Nuclear.csv.gz"))
-    groups = raystab.select(mice.iloc[:, 1:78], mice["Genotype"], config=LASSO).table.set_index(
+    groups = raystab.select(mice.iloc[:, :78], mice["Genotype"], config=LASSO).table.set_index(
         "feature"
     )["group"]
     assert groups["ARC_N"] == groups["pS6_N"]
