@@ -35,14 +35,13 @@ def power(source: str) -> pd.DataFrame:
     usual = wide.groupby("design").count().median().astype(int)
 
     def cell(values: pd.Series) -> str:
-        few = f", n = {values.count()}" * bool(values.count() < usual[values.name])
+        few = f", n = {values.count()}" * bool(values.count() != usual[values.name])
         return with_error(values.dropna()) + few if values.count() > 1 else ""
 
     table = wide.groupby("design").apply(lambda part: part.apply(cell))
     leads = wide[list(PEERS[source])].rsub(wide["raystab"], axis=0).groupby("design")
     table["least lead"] = [with_error(lead[lead.mean().idxmin()].dropna()) for _, lead in leads]
     table = table.loc[[design for design in SHOWN if design in table.index]]
-    table.loc["**mean**"] = wide.groupby("design").mean().mean().map("**{:.2f}**".format)
     table.loc["replicates"] = usual.astype(str)
     return table
 
