@@ -41,6 +41,7 @@ def test_a_member_of_a_group_has_its_own_sign_or_none():
     found = described(x, y, "direction")
     assert found[["a", "b", "c", "twin"]].tolist() == ["positive", "negative"] + ["positive"] * 2
     assert found["noise1"] == "unclear"
+    assert described(x, y)["b"] == "y falls with it, other things equal"
 
 
 def test_a_marker_names_its_class():

@@ -72,6 +72,11 @@ class Adjusted:
         """(p, outputs), of which only the sign counts."""
         return self.scores[:, self.first].T @ self.whitened(self.left)
 
+    def plain_slopes(self) -> np.ndarray:
+        """The same, given the covariates alone."""
+        y = self.left + self.others @ self.weights
+        return self.scores[:, self.first].T @ self.whitened(y)
+
     def partial(self, j: int) -> np.ndarray:
         """What the covariates and all discoveries but feature j's leave of the outcome."""
         i = self.place.get(self.groups[j])
@@ -112,11 +117,14 @@ def describe_effects(
             elif classes:
                 meanings[j] = by_class(fit.scores[:, fit.first[j]], sampled, features.levels[j])
     directions = [("unclear", "positive", "negative")[sign] for sign in signs]
+    plain = fit.plain_slopes()[:, 0]
     for j, kind in enumerate(features.kinds):
         if kind == "categorical" or classes:
             directions[j] = "mixed"
         elif signs[j] or together[j]:
             words = in_words(signs[j] or together[j], features.levels[j], outcome)
+            if (signs[j] or together[j]) * plain[j] < 0:  # alone it goes the other way
+                words += ", other things equal"
             meanings[j] = words if signs[j] else f"with its group, {words}"
     actions, shapes = {}, {}
     for j in ranking[:SHAPED].tolist():
