@@ -32,9 +32,9 @@ class Adjusted:
     def __init__(self, data: Dataset, every: Rows, groups: np.ndarray, chosen: np.ndarray) -> None:
         sample = every.sample(_ROWS)
         self.rows = sample[every.take(sample).sorting(np.arange(len(sample)))]
-        scores, self.owner = data.features.encoded()
+        scores, owner = data.features.encoded()
         self.scores, self.groups = scores[self.rows].clip(-5, 5), groups
-        self.first = np.searchsorted(self.owner, np.arange(len(groups)))
+        self.first = np.searchsorted(owner, np.arange(len(groups)))
         self.units = every.take(self.rows).units(2)
         leading = np.sort(np.unique(groups[chosen], return_index=True)[1])
         self.leaders = chosen[leading][: min(_LEADERS, len(self.rows) // 5)]
@@ -52,8 +52,9 @@ class Adjusted:
         self.basis = linalg.orth(white, 1e-6) if white.any() else white
         self.others = self._given(self.scores[:, self.first[self.leaders]])
         self.inverse = np.linalg.inv(self.others.T @ self.others + 1e-3 * np.eye(len(self.leaders)))
-        self.weights = self.inverse @ (self.others.T @ self._given(y))
-        self.left = self._given(y) - self.others @ self.weights
+        response = self._given(y)
+        self.weights = self.inverse @ (self.others.T @ response)
+        self.left = response - self.others @ self.weights
         # Plots show rows as they are, so the same slopes are taken from the outcome unwhitened.
         plain = linalg.orth(given, 1e-6)
         y, self._terms = (

@@ -22,7 +22,7 @@ def signal_p(x: np.ndarray, y: np.ndarray, basis: np.ndarray, units: np.ndarray 
     x, y, basis = (a.astype(np.float32) for a in (_unit(x), y.T, basis))
     shuffles = int(np.clip(_WORK // (x.size * outputs), _FEWEST, _MOST))
 
-    def shuffled(_: int) -> np.ndarray:
+    def shuffled() -> np.ndarray:
         if units is None:
             return y[:, rng.permutation(n)]
         return y * rng.choice(np.array([-1, 1], np.float32), units.max() + 1)[units]
@@ -30,7 +30,7 @@ def signal_p(x: np.ndarray, y: np.ndarray, basis: np.ndarray, units: np.ndarray 
     found, step = [], max(1, _PART_CELLS // (outputs * max(x.shape)))
     for start in range(0, shuffles + 1, step):
         numbers = range(start, min(start + step, shuffles + 1))
-        responses = np.vstack([shuffled(i) if i else y for i in numbers])
+        responses = np.vstack([shuffled() if i else y for i in numbers])
         responses = _unit((responses - responses @ basis @ basis.T).T).T
         squares = ((responses @ x) ** 2).reshape(len(numbers), -1)
         found.append(np.stack([squares.max(axis=1), squares.sum(axis=1)]))

@@ -19,9 +19,11 @@ class Filling:
     @classmethod
     def of(cls, features: Columns, rows: Rows, shared: np.ndarray | None) -> "Filling | None":
         """None where the column's mean, which encoding leaves in a gap, is all that is known."""
+        if shared is None and rows.independent:
+            return None
         gaps = np.isnan(features.values).T[features.owner]
         columns = np.flatnonzero(gaps.any(axis=1))
-        if not len(columns) or (shared is None and rows.independent):
+        if not len(columns):
             return None
         fills = np.zeros(gaps[columns].shape, np.float32) if shared is None else shared[columns]
         return cls(columns, gaps[columns], fills, None if rows.independent else rows.turning)

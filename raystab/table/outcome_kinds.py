@@ -46,11 +46,6 @@ def read_outcome(
     return frame, by_change(changes)
 
 
-def present_rows(y: pd.DataFrame, decimal: str | None, data: Data | None = None) -> np.ndarray:
-    """Which rows have an outcome."""
-    return read_outcome(y, decimal, data or Data())[0].notna().all(axis=1).to_numpy()
-
-
 def type_outcome(y: pd.DataFrame, config: Config, notes: list[str]) -> Outcome:
     """From one column of `read_outcome`, or from two: time and event. No cell is a gap."""
     column, name = y.iloc[:, 0], str(y.columns[0])
