@@ -36,6 +36,7 @@ def select(
     *,
     subject: Any = None,
     time: Any = None,
+    exposure: Any = None,
 ) -> Selection:
     """The columns of X that matter for y, with the false discovery rate held at `fdr`.
 
@@ -45,6 +46,7 @@ def select(
 
     `subject` and `time`, each a column's name or a vector, say whose a row is and when it was
     measured. By default they are looked for in X. `subject="none"` declares the rows independent.
+    `exposure`, a name or a vector too, makes y a count, and is what its rate is per.
     """
     changes = {name: value for name, value in (("fdr", fdr), ("seed", seed)) if value is not None}
     config = load_config(config).updated(changes)
@@ -59,6 +61,7 @@ def select(
         knockoffs=knockoffs,
         subject=subject,
         time=time,
+        exposure=exposure,
     )
     return study.finish(search_here(study))
 

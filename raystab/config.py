@@ -18,7 +18,9 @@ Model: TypeAlias = Literal["gaussian", "factor", "copula", "sequential", "scit",
 Combine: TypeAlias = Literal["pooled", "evalues"]
 Importance: TypeAlias = Literal["builtin", "gradient", "deeplift", "lime", "integrated_gradients"]
 Activation: TypeAlias = Literal["elu", "relu", "tanh"]
-OutcomeKind: TypeAlias = Literal["continuous", "binary", "ordered", "multiclass", "survival"]
+OutcomeKind: TypeAlias = Literal[
+    "continuous", "count", "binary", "ordered", "multiclass", "survival"
+]
 Rule: TypeAlias = Literal["best", "average", "top_m", "leverage"]
 
 
@@ -67,6 +69,7 @@ class Data(Section):
     target: str | None = None
     event: str | None = None
     event_value: Values = []
+    exposure: str | None = None
     covariates: Names = []
     subject: str = "auto"  # a column, or "none"
     time: str = "auto"

@@ -29,7 +29,7 @@ from raystab.search.sizing import draw_cells, settled
 from raystab.search.source import Source
 from raystab.selection import Selection
 from raystab.table.arrangement import arrange
-from raystab.table.dataset import Dataset, as_frame
+from raystab.table.dataset import Dataset, as_frame, with_exposure
 from raystab.table.rows import Rows
 from raystab.table.target import Target
 from raystab.table.whitening import is_of_subjects
@@ -49,8 +49,10 @@ class Study:
         knockoffs: Any = None,
         subject: Any = None,
         time: Any = None,
+        exposure: Any = None,
     ) -> None:
-        config, frame = load_config(config), as_frame(X)
+        X, config = with_exposure(X, load_config(config), exposure)
+        frame = as_frame(X)
         if knockoffs is not None:  # they are not conditional on the depth
             config = config.updated({"data.depth": "none"})
         data, rows = arrange(X, y, config, covariates, subject, time)

@@ -49,6 +49,9 @@ EventValue = Annotated[
     list[str] | None,
     Option(metavar="V", help="The value of --event that is an event; the others are censored."),
 ]
+Exposure = Annotated[
+    str | None, Option(metavar="COL", help="For a count: the time or size that it is a rate of.")
+]
 Covariates = Annotated[
     list[str] | None, Option(metavar="A,B", help="Always in the model, never tested.")
 ]
@@ -116,7 +119,7 @@ def _configured(context: typer.Context) -> list["Config"]:
             c.strip() for row in csv.reader(given.get(name) or []) for c in row if c.strip()
         ] or None
     given["event_value"] = list(given.get("event_value") or []) or None
-    roles = ("event", "event_value", "covariates", "subject", "time", "ignore", "id")
+    roles = ("event", "event_value", "exposure", "covariates", "subject", "time", "ignore", "id")
     keys = {name: f"data.{name}" for name in roles}
     keys |= {
         "table": "data.path",
@@ -148,6 +151,7 @@ def run(
     target: Target = None,
     event: Event = None,
     event_value: EventValue = None,
+    exposure: Exposure = None,
     covariates: Covariates = None,
     subject: Subject = None,
     time: Time = None,
@@ -196,6 +200,7 @@ def check(
     target: Target = None,
     event: Event = None,
     event_value: EventValue = None,
+    exposure: Exposure = None,
     covariates: Covariates = None,
     subject: Subject = None,
     time: Time = None,

@@ -13,7 +13,7 @@ from raystab.base.files import write_text
 from raystab.config import Config
 from raystab.results.records import About, Feature, Member
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Stored(BaseModel):

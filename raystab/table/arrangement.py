@@ -10,9 +10,17 @@ import pandas as pd
 from raystab.base.errors import InputError
 from raystab.config import Config, Data
 from raystab.table import keys, limits
-from raystab.table.columns import Columns
-from raystab.table.dataset import Dataset, _aligned, as_frame, assemble, find_columns, split_columns
+from raystab.table.dataset import (
+    Dataset,
+    Measured,
+    Split,
+    _aligned,
+    gather,
+    has_labels,
+    split_columns,
+)
 from raystab.table.finding import AUTO, NONE, Arranged, belongs_to_subjects
+from raystab.table.frames import as_frame, find_columns
 from raystab.table.outcomes import Multiclass, Outcome
 from raystab.table.rows import Rows
 
@@ -26,16 +34,34 @@ def arrange(
     time: Any = None,
 ) -> tuple[Dataset, Rows]:
     """`assemble`, with the rows. `subject` and `time` are names or vectors."""
-    x = as_frame(table)
+    data, rows, (measured,) = arrange_several(table, [y], config, covariates, subject, time)
+    return measured.within(data), rows
+
+
+def arrange_several(
+    table: Any, ys: list[Any], config: Config, covariates: Any, subject: Any, time: Any
+) -> tuple[Dataset, Rows, list[Measured]]:
+    """Of the rows that have any outcome. Dependence that one of them shows holds for all."""
+    x, by_label = as_frame(table), has_labels(table)
     named = _Named.of(x, isinstance(table, pd.DataFrame), config.data, subject, time)
-    data = assemble(table, y, config.model_copy(update={"data": named.data}), covariates)
-    found = named.arranged(data.features, data.covariates, data.left_out, data.kept_rows)
-    found.find(x if data.kept_rows.all() else x[data.kept_rows], data.outcome, named.data)
-    rows, notes = found.rows, [*data.notes, *found.notes]
-    if belongs_to_subjects(rows, data.outcome):
-        _check_subjects(rows, data.outcome, config.search.folds)
+    config = config.model_copy(update={"data": named.data})
+    measured = [Measured.of(y, x, by_label, config) for y in ys]
+    data = gather(x, by_label, measured, config, covariates)
+    kept = data.kept_rows
+    found = named.arranged(Split(data.features, data.covariates, data.left_out, data.depth), kept)
+    for one in measured:
+        found.find(x if kept.all() else x[kept], one.filled(kept), named.data)
+    for one in measured:
+        rows = found.rows.take(np.flatnonzero(one.rows[kept]))
+        if belongs_to_subjects(rows, one.outcome):
+            _check_subjects(rows, one.outcome, config.search.folds)
     changes: dict[str, Any] = {n: getattr(found, n) for n in ("features", "covariates", "left_out")}
-    return replace(data, notes=notes, **changes), rows
+    sites = found.covariates.names[len(data.covariates.names) :]
+    return (
+        replace(data, notes=data.notes + found.notes, sites=sites, **changes),
+        found.rows,
+        measured,
+    )
 
 
 def arrange_columns(
@@ -44,7 +70,7 @@ def arrange_columns(
     """The same without an outcome."""
     x = as_frame(table)
     named = _Named.of(x, isinstance(table, pd.DataFrame), data, subject, time)
-    found = named.arranged(*split_columns(x, named.data, covariates), np.ones(len(x), dtype=bool))
+    found = named.arranged(split_columns(x, named.data, covariates), np.ones(len(x), dtype=bool))
     found.find(x, None, named.data)
     return found
 
@@ -85,14 +111,8 @@ class _Named:
         changes = {"ignore": [*data.ignore, *map(str, roles)]} | dict.fromkeys(columns, AUTO)
         return cls(data.updated(changes), columns, roles)
 
-    def arranged(
-        self,
-        features: Columns,
-        covariates: Columns,
-        left_out: dict[Hashable, str],
-        kept: np.ndarray,
-    ) -> Arranged:
-        rows = Rows(len(features.values))
+    def arranged(self, split: Split, kept: np.ndarray) -> Arranged:
+        rows = Rows(len(split.features.values))
         if (subject := self.columns.get("subject")) is not None:
             codes = keys.codes_of(subject[kept])
             if codes.max() == 0 and "time" not in self.columns:
@@ -105,7 +125,7 @@ class _Named:
             if (time := keys.as_time(column[kept])) is None or np.isnan(time).all():
                 raise InputError(f"The time {column.name!r} must hold dates or numbers.")
             rows = replace(rows, time=time, time_source=str(column.name))
-        return Arranged(features, covariates, left_out | self.roles, rows)
+        return Arranged(split.features, split.covariates, split.left_out | self.roles, rows)
 
 
 def _check_subjects(rows: Rows, outcome: Outcome, folds: int) -> None:

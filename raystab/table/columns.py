@@ -49,6 +49,15 @@ class Columns:
             [self.levels[j] for j in which],
         )
 
+    def on(self, rows: np.ndarray) -> "Columns":
+        return self.take(np.arange(len(self.names)), rows)
+
+    def beside(self, other: "Columns") -> "Columns":
+        values = np.hstack([self.values, other.values])
+        return Columns(
+            self.names + other.names, values, self.kinds + other.kinds, self.levels + other.levels
+        )
+
     @property
     def owner(self) -> np.ndarray:
         """The feature of each encoded column."""
@@ -69,12 +78,21 @@ class Columns:
             values = values[:, owner]
             values = np.where(categorical[owner] & ~np.isnan(values), values == level, values)
         scores = standardised(values)
-        # One wild cell, such as a slipped decimal point, would flatten the rest of its column.
-        for j in np.flatnonzero(np.abs(scores).max(axis=0, initial=0) ** 2 > 0.98 * len(scores)):
-            ordered = np.sort(values[~np.isnan(values[:, j]), j])
-            if ordered[1] < ordered[-2]:
-                scores[:, j] = standardised(values[:, j].clip(ordered[1], ordered[-2]))
+        for j in np.flatnonzero(_is_wild(scores)):
+            scores[:, j] = standardised(tamed(values[:, j]))
         return scores, owner
+
+
+def _is_wild(scores: np.ndarray) -> np.ndarray:
+    return np.abs(scores).max(axis=0, initial=0) ** 2 > 0.98 * len(scores)
+
+
+def tamed(column: np.ndarray) -> np.ndarray:
+    """One wild cell, such as a slipped decimal point, would flatten the rest of its column."""
+    if not _is_wild(standardised(column)):
+        return column
+    ordered = np.sort(column[~np.isnan(column)])
+    return column.clip(ordered[1], ordered[-2]) if ordered[1] < ordered[-2] else column
 
 
 def standardised(values: np.ndarray) -> np.ndarray:
@@ -149,6 +167,7 @@ def type_columns(
             and not levels[j]
         ):
             values[:, j], counts = values[:, j] == 1, np.append(len(frame) - counts, counts)
+            levels[j] = [cells.BLANK, 1]
             changes[j].append("1 is yes and a blank is no")
         if covariates and not levels[j] and name not in keep and _are_sites(name, ordered[j]):
             values[:, j], levels[j] = cells.as_labels(pd.Series(values[:, j]).astype("Int64"))

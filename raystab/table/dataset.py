@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Hashable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,9 @@ from raystab.table.events import check_meant
 from raystab.table.frames import as_frame, comes_from, find_columns
 from raystab.table.leaks import leak_notes
 from raystab.table.notes import ASIDE, NOTES, by_change
-from raystab.table.outcome_kinds import read_outcome, type_outcome
-from raystab.table.outcomes import Outcome
+from raystab.table.outcome_kinds import read_exposure, read_outcome, type_outcome
+from raystab.table.outcomes import Count, Outcome
+from raystab.table.rows import beside
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,19 @@ class Dataset:
     left_out: dict[Hashable, str]
     kept_rows: np.ndarray  # bool, one per row given
     notes: list[str] = field(default_factory=list)  # what was skipped, changed or merged
+    depth: list[Hashable] = field(default_factory=list)  # the columns that its covariates are from
+    sites: list[Hashable] = field(default_factory=list)  # covariates found, and coded anew
+
+    def on(self, rows: np.ndarray) -> "Dataset":
+        """`rows` is a mask."""
+        if rows.all():
+            return self
+        kept, at = self.kept_rows.copy(), np.flatnonzero(rows)
+        kept[kept] = rows
+        features, given = self.features.on(at), self.covariates.on(at)
+        return replace(
+            self, features=features, covariates=given, outcome=self.outcome.take(at), kept_rows=kept
+        )
 
     def digest(self) -> str:
         """A hash of everything that the result depends on."""
@@ -55,10 +69,17 @@ def _aligned(given: Any, x: pd.DataFrame, by_label: bool, what: str) -> pd.DataF
     return table.set_axis(x.index)
 
 
+class Split(NamedTuple):
+    features: Columns
+    covariates: Columns
+    left_out: dict[Hashable, str]  # with the reason
+    depth: list[Hashable]
+
+
 def split_columns(
     x: pd.DataFrame, data: Data, covariates: Any = None, notes: list[str] | None = None
-) -> tuple[Columns, Columns, dict[Hashable, str]]:
-    """Features, covariates, and the reason for each column left out. `notes` gains the changes."""
+) -> Split:
+    """`notes` gains the changes."""
     decimal = x.attrs.get("decimal") or (None if data.decimal == "auto" else data.decimal)
     aside, x = x.attrs.get(ASIDE, {}), x.copy(deep=False)
     x.attrs = {}  # or pandas copies them for every column that is looked at
@@ -70,17 +91,18 @@ def split_columns(
     named = find_columns([*data.covariates, *named], x, "a covariate")
     ignored = find_columns(data.ignore, x, "to ignore")
     categorical = find_columns(data.categorical, x, "categorical")
-    keep = find_columns(set(data.keep) - {data.target, data.event}, x, "to keep")
+    keep = find_columns(set(data.keep) - {data.target, data.event, data.exposure}, x, "to keep")
     declared: dict[Hashable, list[str]] = {}
     x = blank_declared(x, data, declared)
     aside = {name: why for name, why in aside.items() if name in x and name not in named + keep}
     tested = x.drop(columns=[*named, *ignored, *aside])
     features, left_out, changed = type_columns(tested, categorical, keep, decimal)
-    conditions = x[named]
+    conditions, counted = x[named], []
     if data.depth == "auto" and features.names and (depth := depth_of(features)):
-        added = depth[0].drop(columns=named, errors="ignore").set_axis(x.index)
+        added = depth.covariates.drop(columns=named, errors="ignore").set_axis(x.index)
         conditions, keep = pd.concat([conditions, added], axis=1), [*keep, *added]
-        changed.append(depth[1])
+        changed.append(depth.note)
+        counted = depth.columns
     given, unusable, also = type_columns(conditions, categorical, keep, decimal, covariates=True)
     if notes is not None:
         notes += by_change(declared) + changed + also
@@ -94,11 +116,8 @@ def split_columns(
     if not features.names:
         reasons = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:5])
         raise InputError(f"No column is left to test. {reasons}")
-    return (
-        features,
-        given,
-        aside | dict.fromkeys(ignored, "ignored on request") | left_out | unusable,
-    )
+    left_out = aside | dict.fromkeys(ignored, "ignored on request") | left_out | unusable
+    return Split(features, given, left_out, counted)
 
 
 def outcome_decimal(x: pd.DataFrame, y: pd.DataFrame) -> str | None:
@@ -106,7 +125,7 @@ def outcome_decimal(x: pd.DataFrame, y: pd.DataFrame) -> str | None:
     return y.attrs.get("decimal") or x.attrs.get("decimal")
 
 
-def _outcome_columns(
+def outcome_columns(
     y: Any, x: pd.DataFrame, by_label: bool, data: Data
 ) -> tuple[pd.DataFrame, bool]:
     """One column, or a time and an event, on the rows of x; and whether they came with names."""
@@ -122,7 +141,10 @@ def _outcome_columns(
     )
     y = _column(y, x, by_label, "y")
     if y.shape[1] > 2:
-        raise InputError(f"y has {y.shape[1]} columns. Give one, or two for survival: time, event.")
+        raise InputError(
+            f"y has {y.shape[1]} columns. Give one, or two for survival: time, event. For several "
+            "outcomes, use select_many."
+        )
     if y.shape[1] == 2 and y.dtypes.iloc[0] == np.dtype(bool):
         y = y.iloc[:, ::-1]  # scikit-survival's order
     if (
@@ -140,21 +162,83 @@ def _column(given: Any, x: pd.DataFrame, by_label: bool, what: str) -> pd.DataFr
     return _aligned(given, x, by_label, what)
 
 
+@dataclass(frozen=True)
+class Measured:
+    """An outcome, and the rows of the table that have it."""
+
+    outcome: Outcome
+    rows: np.ndarray  # bool
+    roles: dict[Hashable, str]  # of the table's own columns
+    notes: list[str]
+
+    @classmethod
+    def of(cls, y: Any, x: pd.DataFrame, by_label: bool, config: Config) -> "Measured":
+        """y is a vector or a column's name; for survival, two of them."""
+        y, named = outcome_columns(y, x, by_label, config.data)
+        roles = {c: "the outcome" for c in y if named and c in x and x[c].equals(y[c])}
+        y, notes = read_outcome(y, outcome_decimal(x, y), config.data)
+        rows, exposure = y.notna().all(axis=1).to_numpy(), None
+        if config.data.exposure:
+            (name,) = find_columns([config.data.exposure], x, "the exposure")
+            exposure = read_exposure(x[name], x.attrs.get("decimal"), config.data)
+            if lost := int(np.sum(rows & exposure.isna())):
+                notes.append(f"In {name}: {lost:,} rows have no exposure, and so no outcome.")
+            rows = rows & exposure.notna().to_numpy()
+            roles[name], exposure = "the exposure", exposure[rows]
+        if not rows.any():
+            raise InputError(f"The outcome {y.columns[0]!r} is empty.")
+        return cls(type_outcome(y[rows], config, notes, exposure), rows, roles, notes)
+
+    def filled(self, rows: np.ndarray) -> Outcome:
+        """On more rows, with a middling value in each that lacks one."""
+        middle = np.lexsort((*self.outcome.response().T, self.outcome.values))[self.rows.sum() // 2]
+        return self.outcome.take(np.where(self.rows, self.rows.cumsum() - 1, middle)[rows])
+
+    def within(self, data: Dataset) -> Dataset:
+        """The part of a table of several outcomes that has this one."""
+        data = data.on(self.rows[data.kept_rows])
+        if len(self.outcome.values) < limits.MIN_ROWS:
+            raise InputError(
+                f"The outcome {self.outcome.name!r} has {len(self.outcome.values)} rows, and at "
+                f"least {limits.MIN_ROWS} are needed."
+            )
+        notes = data.notes + self.notes + leak_notes(data.features, self.outcome)
+        return replace(data, outcome=self.outcome, notes=notes)
+
+
 def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Dataset:
-    """y is a vector or a column's name; for survival, two of them."""
-    x = as_frame(table)
-    by_label = isinstance(table, pd.DataFrame) or comes_from(table, "anndata")
-    y, named_y = _outcome_columns(y, x, by_label, config.data)
-    same = [c for c in y if named_y and c in x and x[c].equals(y[c])]
+    x, by_label = as_frame(table), has_labels(table)
+    measured = Measured.of(y, x, by_label, config)
+    return measured.within(gather(x, by_label, [measured], config, covariates))
+
+
+def with_exposure(table: Any, config: Config, exposure: Any) -> tuple[Any, Config]:
+    """An exposure is a column's name, or a vector that becomes a column."""
+    if exposure is None:
+        return table, config
+    if np.ndim(exposure):
+        x, name = as_frame(table), str(getattr(exposure, "name", None) or "exposure")
+        column = _aligned(exposure, x, has_labels(table), "exposure").iloc[:, 0]
+        if name in x and not x[name].equals(column):
+            raise InputError(f"X has a column {name!r} that is not the exposure. Rename either.")
+        table, exposure = x.assign(**{name: column}), name
+    return table, config.updated({"data.exposure": str(exposure)})
+
+
+def has_labels(table: Any) -> bool:
+    return isinstance(table, pd.DataFrame) or comes_from(table, "anndata")
+
+
+def gather(
+    x: pd.DataFrame, by_label: bool, measured: list[Measured], config: Config, covariates: Any
+) -> Dataset:
+    """The rows that have any of the outcomes. `Measured.within` gives each its own."""
+    outcomes = {name for one in measured for name in one.outcome.columns}
+    roles = {name: role for one in measured for name, role in one.roles.items()}
     if isinstance(config.data.missing, dict):
-        own = {*map(str, y.columns), *map(str, getattr(covariates, "columns", []))}
+        own = {*outcomes, *map(str, getattr(covariates, "columns", []))}
         find_columns(set(config.data.missing) - own, x, "in data.missing")
-    y, notes = read_outcome(y, outcome_decimal(x, y), config.data)
-    notes = [*x.attrs.get(NOTES, []), *notes]
-    kept = y.notna().all(axis=1).to_numpy()
-    if not kept.any():
-        raise InputError(f"The outcome {y.columns[0]!r} is empty.")
-    outcome = type_outcome(y[kept], config, notes)
+    kept, notes = np.any([one.rows for one in measured], axis=0), [*x.attrs.get(NOTES, [])]
     if isinstance(covariates, str):
         covariates = [covariates]
     elif (
@@ -166,8 +250,15 @@ def assemble(table: Any, y: Any, config: Config, covariates: Any = None) -> Data
         covariates = _aligned(covariates, x, by_label, "covariates")[kept]
     elif covariates is not None:
         covariates = list(covariates)
-    keep = [name for name in config.data.keep if name not in map(str, y.columns)]
-    data = config.data.updated({"keep": keep})
-    features, given, left_out = split_columns(x.drop(columns=same)[kept], data, covariates, notes)
-    left_out = dict.fromkeys(same, "the outcome") | left_out
-    return Dataset(features, given, outcome, left_out, kept, notes + leak_notes(features, outcome))
+    named = [*config.data.covariates, *(covariates if isinstance(covariates, list) else [])]
+    for name in set(roles) & set(named):
+        raise InputError(f"{name!r} is {roles[name]}, so it cannot have a second role.")
+    data = config.data.updated({"keep": [n for n in config.data.keep if n not in outcomes]})
+    split = split_columns(x.drop(columns=list(roles))[kept], data, covariates, notes)
+    outcome, given = measured[0].filled(kept), split.covariates
+    if isinstance(outcome, Count) and outcome.per:  # or a column that goes with it would stand in
+        column = x[find_columns([outcome.per], x, "the exposure")[0]]
+        sizes = read_exposure(column, x.attrs.get("decimal"), data).to_numpy()[kept]
+        if np.ptp(sizes):
+            given = beside(given, outcome.per, np.log(sizes), "continuous", [])
+    return Dataset(split.features, given, outcome, roles | split.left_out, kept, notes, split.depth)

@@ -35,7 +35,7 @@ def check_meant(y: pd.DataFrame, named: bool) -> None:
     first, second = map(str, y.columns)
     remedy = (
         "For survival, pass the tuple (time, event) or set data.outcome=survival. For two "
-        "outcomes, select for each in turn."
+        "outcomes, use select_many."
     )
     if not named:
         warnings.warn(f"y's two columns are taken for a time and an event. {remedy}", stacklevel=5)
@@ -75,7 +75,7 @@ def survival(y: pd.DataFrame, config: Config, notes: list[str]) -> Survival:
             f"{event.name!r} has {int(events.sum())} events, too few for {config.search.folds} "
             "folds."
         )
-    return Survival(str(time.name), time.to_numpy(), events=events)
+    return Survival(str(time.name), time.to_numpy(), events=events, event_name=str(event.name))
 
 
 def _spellings(value: str) -> set[str]:

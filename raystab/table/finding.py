@@ -17,7 +17,7 @@ from raystab.table.rows import Rows, beside
 from raystab.table.whitening import is_of_subjects
 
 AUTO, NONE = "auto", "none"
-_ROLES = ("the outcome", "the subject", "the time")
+_ROLES = ("the outcome", "the subject", "the time", "the exposure")
 _FEWEST_SUBJECTS, _CODED_SUBJECTS, _MOST_CODES = 10, 20, 30
 
 

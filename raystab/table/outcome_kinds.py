@@ -13,14 +13,17 @@ from raystab.table import cells, limits
 from raystab.table.codes import blank_declared, code_phrase, find_codes
 from raystab.table.events import survival
 from raystab.table.notes import by_change
-from raystab.table.outcomes import Binary, Continuous, Multiclass, Ordered, Outcome
+from raystab.table.outcomes import Binary, Continuous, Count, Multiclass, Ordered, Outcome
 
 _CLASS_NAME = re.compile(r"(?i)class|type|label|group|cluster|categor|species|diagnos|leiden|digit")
 _ORDER_NAME = re.compile(
     r"(?i)rating|grade|stage|score|severity|level|likert|stars|quality|satisf|rank|scale|ecog|nyha"
     r"|pain|count(?![ry])|number|(?<![a-z])(n|num)[\s_.]"
 )
-_MOST_ORDERED = 12
+_COUNT_NAME = re.compile(
+    r"(?i)count(?![ry])|number|(?<![a-z])(n|num)[\s_.]|visits|events|cases|episodes|admissions"
+)
+_MOST_ORDERED, _FEWEST_COUNTS = 12, 7
 
 
 def read_outcome(
@@ -46,13 +49,25 @@ def read_outcome(
     return frame, by_change(changes)
 
 
-def type_outcome(y: pd.DataFrame, config: Config, notes: list[str]) -> Outcome:
+def read_exposure(column: pd.Series, decimal: str | None, data: Data) -> pd.Series:
+    """With NaN for gaps, and for the rows that were never exposed."""
+    exposure = read_outcome(column.to_frame(), decimal, data)[0].iloc[:, 0]
+    if exposure.dtype.kind != "f" or exposure.min() < 0 or not exposure.max() > 0:
+        raise InputError(f"The exposure {column.name!r} must hold times or sizes, from 0 up.")
+    return exposure.where(exposure > 0)
+
+
+def type_outcome(
+    y: pd.DataFrame, config: Config, notes: list[str], exposure: pd.Series | None = None
+) -> Outcome:
     """From one column of `read_outcome`, or from two: time and event. No cell is a gap."""
     column, name = y.iloc[:, 0], str(y.columns[0])
     kind: str = config.data.outcome
     folds = config.search.folds
     if (y.shape[1] == 2) != (kind == "survival") and kind != "auto":
         raise InputError("A survival outcome, and no other, has an event column. See --event.")
+    if exposure is not None and (y.shape[1] == 2 or kind not in ("auto", "count")):
+        raise InputError("An exposure goes with an outcome that is a count, and with no other.")
     if y.shape[1] == 2:
         return survival(y, config, notes)
     if config.data.event_value:
@@ -70,6 +85,8 @@ def type_outcome(y: pd.DataFrame, config: Config, notes: list[str]) -> Outcome:
             f"The outcome {name!r} is constant: every row has {classes[0]!r}, or a gap. If a blank "
             "means no, write that in."
         )
+    if kind == "count" or exposure is not None or (kind == "auto" and _looks_counted(column)):
+        return as_count(column, exposure)
     if kind == "auto" and len(classes) > 2 and not labels:
         kind = _kind_of_numbers(name, distinct, counts, folds)
     elif kind == "auto" and len(classes) > 2 and cells.is_ordered(column):
@@ -94,6 +111,32 @@ def type_outcome(y: pd.DataFrame, config: Config, notes: list[str]) -> Outcome:
             "class, lower search.folds, or set data.outcome=continuous if these are amounts."
         )
     return (Binary if len(classes) == 2 else Multiclass)(name, codes, classes)
+
+
+def _whole(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and column.min() >= 0 and not (column % 1).any()
+
+
+def as_count(column: pd.Series, exposure: pd.Series | None) -> Count:
+    if not _whole(column):
+        raise InputError(
+            f"The outcome {column.name!r} cannot be a count: it must hold whole numbers from 0 up. "
+            "For a rate, give the count itself, and its denominator as the exposure."
+        )
+    sizes = np.ones(len(column)) if exposure is None else exposure.to_numpy()
+    per = "" if exposure is None else str(exposure.name)
+    return Count(str(column.name), column.to_numpy(), exposure=sizes, per=per)
+
+
+def _looks_counted(column: pd.Series) -> bool:
+    """Whole numbers that are named like a count, or that start at 0 and trail off upward."""
+    name = str(column.name)
+    if not _whole(column) or column.nunique() < _FEWEST_COUNTS:
+        return False
+    other = _ORDER_NAME.search(name) or _CLASS_NAME.search(name)
+    return bool(
+        _COUNT_NAME.search(name) or (column.min() == 0 and column.skew() > 0.5 and not other)
+    )
 
 
 def _kind_of_numbers(name: str, distinct: np.ndarray, counts: np.ndarray, folds: int) -> str:

@@ -28,6 +28,11 @@ class Outcome(ABC):
     def response(self) -> np.ndarray:
         """(n, 1 or classes), rising with y, with the last class, or with the hazard."""
 
+    @property
+    def columns(self) -> list[str]:
+        """The names under which a table holds it."""
+        return [self.name]
+
     def take(self, rows: np.ndarray) -> Self:
         arrays = {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
         return replace(self, **{name: v[rows] for name, v in arrays.items()})
@@ -50,15 +55,33 @@ class Continuous(Outcome):
 
     def response(self) -> np.ndarray:
         """Standard scores, or normal scores where heavy tails would rule a squared loss."""
-        scores = standardised(self.values)
+        scores = standardised(amounts := self._amounts())
         if np.mean(scores**4) > 5:
-            ranks = pd.Series(self.values).rank().to_numpy()
+            ranks = pd.Series(amounts).rank().to_numpy()
             scores = standardised(ndtri(ranks / (len(ranks) + 1)))
         return scores[:, None]
 
+    def _amounts(self) -> np.ndarray:
+        return self.values
+
+
+@dataclass(frozen=True, kw_only=True)
+class Count(Continuous):
+    kind = "count"
+    exposure: np.ndarray  # the time or size to which each count is proportional
+    per: str = ""  # the exposure's column; without one, it is 1 in every row
+
+    def _amounts(self) -> np.ndarray:
+        """Anscombe's root, which steadies the variance, less that of the count at the mean rate."""
+        expected = self.exposure * self.values.sum() / self.exposure.sum()
+        return (np.sqrt(self.values + 3 / 8) - np.sqrt(expected + 3 / 8)).round(9)
+
+    def describe(self) -> str:
+        return f"count per {self.per}" if self.per else "count"
+
 
 class Ordered(Continuous):
-    """A rating, a grade or a small count. `values` are codes into `classes`, lowest first."""
+    """A rating, a grade or a very small count. `values` are codes into `classes`, lowest first."""
 
     kind = "ordered"
 
@@ -102,6 +125,11 @@ class Binary(Multiclass):
 class Survival(Outcome):
     kind = "survival"
     events: np.ndarray  # 1 where the time ends in the event
+    event_name: str = "event"
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.name, self.event_name]
 
     def target(self, marks: np.ndarray) -> Target:
         """A time's latent form is its normal score on the Kaplan-Meier curve."""

@@ -90,9 +90,4 @@ class Rows:
 
 def beside(columns: Columns, name: object, values: np.ndarray, kind: Kind, levels: list) -> Columns:
     """With one more column."""
-    return Columns(
-        [*columns.names, name],
-        np.column_stack([columns.values, values]),
-        [*columns.kinds, kind],
-        [*columns.levels, levels],
-    )
+    return columns.beside(Columns([name], values[:, None], [kind], [levels]))

@@ -1,11 +1,12 @@
 """Reading cells as people type them: gaps, numbers, labels and dates."""
 
 from raystab.table.cells.dates import as_days, holds_dates
-from raystab.table.cells.labels import as_labels, is_ordered
+from raystab.table.cells.labels import BLANK, as_labels, is_ordered
 from raystab.table.cells.numbers import as_numbers, check_finite, decimal_mark, number
 from raystab.table.cells.text import GAPS, is_gap, plain, refuse
 
 __all__ = [
+    "BLANK",
     "GAPS",
     "as_days",
     "as_labels",

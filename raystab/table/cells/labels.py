@@ -8,6 +8,7 @@ import pandas as pd
 
 from raystab.table.cells.text import DASHES, GAPS, NO_VALUE, plain
 
+BLANK = "blank"  # the lower level of a column of ticks
 _NO_ANSWER = NO_VALUE | {"unknown", "not known", "don't know", "refused"}
 _TICKS = "x|\u2713|\u2714|\u2611|\u221a|checked"
 # The spellings of a lower and a higher level.
@@ -110,7 +111,7 @@ def as_labels(
     values = np.array([*recode, np.nan])[codes]
     ticks = {*_TICKS.split("|"), "yes", "y"}
     if not outcome and keys and set(keys.values()) <= ticks and np.isnan(values).any():
-        values, levels = 1.0 - np.isnan(values), ["blank", levels[0]]
+        values, levels = 1.0 - np.isnan(values), [BLANK, levels[0]]
         done = ["a tick is yes and a blank is no"]
     if changes is not None:
         changes += done
