@@ -15,8 +15,8 @@ import records
 from training import seconds
 
 import raystab
-from raystab.api import search_here
 from raystab.simulate.designs import Design, linear
+from raystab.study import search_here
 
 SEARCHES = {  # rows, columns, draws
     "20,000 x 1,000, default": (20_000, 1000, "auto"),

@@ -11,11 +11,11 @@ from knockpy.knockoffs import GaussianSampler
 from training import seconds
 
 import raystab
-from raystab.api import search_here
 from raystab.base.threads import threads
 from raystab.reporting.report import render
 from raystab.search.ensembles import ensemble
 from raystab.simulate.designs import DESIGNS, Design, autoregressive, linear
+from raystab.study import search_here
 
 ONE = {"cluster": {"workers": 1}}
 SIZES = {"200 x 20": (200, 20), "1,000 x 100": (1000, 100)}

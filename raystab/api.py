@@ -6,18 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from raystab.assessment import select_here
 from raystab.base.errors import InputError
 from raystab.base.streams import stream
 from raystab.config import ConfigSource, load_config
 from raystab.hypotheses.groups import Hypotheses
 from raystab.knockoffs.modelled import Modelled
 from raystab.knockoffs.supplied import as_table
-from raystab.learners.catalogue import families
-from raystab.search.forecast import forecast
-from raystab.search.local import run_here, workers_here
-from raystab.search.pool import Pool
-from raystab.search.sizing import draws_per_trial
-from raystab.search.trials import bundled, device_bytes
 from raystab.selection import Selection
 from raystab.study import Study
 from raystab.table.arrangement import arrange_columns
@@ -63,21 +58,7 @@ def select(
         time=time,
         exposure=exposure,
     )
-    return study.finish(search_here(study))
-
-
-def search_here(study: Study) -> Pool:
-    """Run the study's grid in this process."""
-    config = study.config
-    forecast(config, study.cells, len(study.data.features.values))
-    gpu = config.cluster.gpus_per_trial != 0 and any(
-        f.gpu for f in families(config.search).values()
-    )
-    memory = device_bytes() if gpu else None
-    workers = 1 if memory else workers_here(config, study.cells)
-    whole_draws = min(1, draws_per_trial(config, study.cells, workers))
-    trials = bundled(study.packs(study.pack_size(memory)), whole_draws)
-    return run_here(study.source, trials, config, "cuda" if memory else "cpu", workers)
+    return select_here(study)
 
 
 def make_knockoffs(

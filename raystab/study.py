@@ -24,9 +24,12 @@ from raystab.results.describing import describe
 from raystab.results.result import weigh
 from raystab.results.unblinding import unblinded
 from raystab.search.filling import Filling
+from raystab.search.forecast import forecast
+from raystab.search.local import run_here, workers_here
 from raystab.search.pool import Pool
-from raystab.search.sizing import draw_cells, settled
+from raystab.search.sizing import draw_cells, draws_per_trial, settled
 from raystab.search.source import Source
+from raystab.search.trials import bundled, device_bytes
 from raystab.selection import Selection
 from raystab.table.arrangement import arrange
 from raystab.table.dataset import Dataset, as_frame, with_exposure
@@ -156,8 +159,16 @@ class Study:
             found = unblinded(pool, config, hypotheses, order)
             evidence = weigh(found.scores, found.settings)[config.ensemble.rule]
             result = evidence.select(config.fdr, config.knockoffs.combine)
-            features, about = describe(self.data, modelled, result, config.fdr)
-        return Selection(config, features, hypotheses.groups, order, about=about, **vars(found))
+            features, about, estimates = describe(self.data, modelled, result, config.fdr)
+        return Selection(
+            config,
+            features,
+            hypotheses.groups,
+            order,
+            about=about,
+            estimates=estimates,
+            **vars(found),
+        )
 
     def identity(self) -> dict[str, Any]:
         """What two runs must share to share a folder."""
@@ -177,3 +188,17 @@ class Study:
                 "the knockoffs": None if own is None else hashlib.sha256(own.tobytes()).hexdigest(),
             }
         )
+
+
+def search_here(study: Study) -> Pool:
+    """Run the study's grid in this process."""
+    config = study.config
+    forecast(config, study.cells, len(study.data.features.values))
+    gpu = config.cluster.gpus_per_trial != 0 and any(
+        f.gpu for f in catalogue.families(config.search).values()
+    )
+    memory = device_bytes() if gpu else None
+    workers = 1 if memory else workers_here(config, study.cells)
+    whole_draws = min(1, draws_per_trial(config, study.cells, workers))
+    trials = bundled(study.packs(study.pack_size(memory)), whole_draws)
+    return run_here(study.source, trials, config, "cuda" if memory else "cpu", workers)

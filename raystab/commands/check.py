@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from raystab.api import search_here
 from raystab.base.streams import stream, substream_seed
 from raystab.config import Config
 from raystab.knockoffs.modelled import Modelled
@@ -19,7 +18,7 @@ from raystab.search.sizing import settled
 from raystab.selection import Selection
 from raystab.simulate.designs import power_and_fdp
 from raystab.simulate.planting import VARIANTS, plant
-from raystab.study import Study
+from raystab.study import Study, search_here
 from raystab.table.arrangement import arrange, arrange_columns
 from raystab.table.dataset import Dataset
 from raystab.table.finding import Arranged, DependentRows, belongs_to_subjects

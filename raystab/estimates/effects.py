@@ -9,6 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from raystab.estimates.directions import by_class, by_level, in_words, own_signs
+from raystab.estimates.records import Ways
 from raystab.estimates.shapes import Shape, action, shape
 from raystab.table.dataset import Dataset
 from raystab.table.rows import Rows
@@ -97,9 +98,14 @@ class Adjusted:
 
 
 def describe_effects(
-    data: Dataset, rows: Rows, groups: np.ndarray, ranking: np.ndarray, selected: np.ndarray
+    data: Dataset,
+    rows: Rows,
+    groups: np.ndarray,
+    ranking: np.ndarray,
+    selected: np.ndarray,
+    ways: dict[int, Ways],
 ) -> Effects:
-    """`ranking` lists the features, strongest first."""
+    """`ranking` lists the features, strongest first. `ways` has what the refit found."""
     features, outcome = data.features, data.outcome
     fit = Adjusted(data, rows, groups, ranking[selected[ranking]])
     classes, share = fit.left.shape[1] > 1, fit.white.share
@@ -134,25 +140,29 @@ def describe_effects(
         if features.kinds[j] == "categorical":
             actions[j] = "by level"
             continue
-        actions[j], instead = _acts(data, fit, j)
+        actions[j], instead = _acts(data, fit, j, ways.get(j))
         if instead is not None and not classes:
             directions[j], meanings[j] = "mixed", instead
     return Effects(directions, [meanings.get(j, "") for j in range(len(groups))], actions, shapes)
 
 
-def _acts(data: Dataset, fit: Adjusted, j: int) -> tuple[str, str | None]:
+def _acts(data: Dataset, fit: Adjusted, j: int, known: Ways | None) -> tuple[str, str | None]:
     """The ways in which feature j acts and, if it has no one direction, the words for that."""
     others = [k for k in fit.leaders if fit.groups[k] != fit.groups[j]][:_PARTNERS]
     given = [data.covariates.names[c] for c in data.covariates.owner[:_PARTNERS]]
     partners = np.hstack([fit.covariates[:, : len(given)], fit.scores[:, fit.first[others]]])
     column = fit.scores[:, fit.first[j]].clip(-4, 4)
     column[np.isnan(data.features.values[fit.rows, j])] = np.nan
-    found = action(column, partners.clip(-4, 4), fit.partial(j), fit.white)
+    names = [*given, *(data.features.names[k] for k in others)]
+    if known:
+        partners = partners * np.isin(list(map(str, names)), known.partners)
+    found = action(column, partners.clip(-4, 4), fit.partial(j), fit.white, tested=bool(known))
+    found = found._replace(curved=known.curved) if known else found
     linear = not found.reverses and (found.straight or found.partner is None)
     ways = ["non-linear"] if found.curved else ["linear"] if linear else []
     if found.partner is None:
         return ways[0], None if found.straight or not found.curved else "rises and falls"
-    name = [*given, *(data.features.names[k] for k in others)][found.partner]
+    name = names[found.partner]
     ways.append(f"depends on {name}" if found.partner < len(given) else "with other features")
     if found.reverses:
         return ", ".join(ways), f"reverses with {name}"

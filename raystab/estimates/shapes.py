@@ -59,9 +59,9 @@ class Action(NamedTuple):
 
 
 def action(
-    column: np.ndarray, partners: np.ndarray, partial: np.ndarray, white: Whitening
+    column: np.ndarray, partners: np.ndarray, partial: np.ndarray, white: Whitening, tested: bool
 ) -> Action:
-    """How a feature acts. Its gaps are NaN."""
+    """How a feature acts. Its gaps are NaN. If `tested`, any partner that is not 0 is real."""
 
     def whitened(columns: np.ndarray) -> np.ndarray:
         return white((columns - columns.mean(axis=0)).T).T
@@ -81,7 +81,9 @@ def action(
     products = whitened(column[:, None] * partners)
     z_squared = white.share * (products.T @ left) ** 2 / ((products**2).T @ left**2).clip(1e-9)
     straight = bool(trend > max(4, bend / 2))
-    if not z_squared.size or z_squared.max() <= chdtri(1, 0.002 / z_squared.size):
+    if not z_squared.size or z_squared.max() <= (
+        0 if tested else chdtri(1, 0.002 / z_squared.size)
+    ):
         return Action(straight, bool(curved), None, False)
     best, output = np.unravel_index(z_squared.argmax(), z_squared.shape)
     terms = np.column_stack([whitened(column[:, None]), products[:, best]])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from raystab.api import search_here, select
+from raystab.api import select
 from raystab.base.streams import stream
 from raystab.config import Count
 from raystab.experiments import common
@@ -17,7 +17,7 @@ from raystab.reporting.plots import panels
 from raystab.search.ensembles import RULES
 from raystab.search.pool import Pool
 from raystab.simulate.designs import factor_design, mean_jaccard, power_and_fdp
-from raystab.study import Study
+from raystab.study import Study, search_here
 
 HINDSIGHT_ROWS = 300
 

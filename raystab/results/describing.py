@@ -11,6 +11,7 @@ import numpy as np
 from raystab.base.version import VERSION
 from raystab.estimates.associations import associations
 from raystab.estimates.effects import describe_effects
+from raystab.estimates.estimates import Estimates
 from raystab.hypotheses.named import labels
 from raystab.inference.filter import FilterResult
 from raystab.knockoffs.choice import Knockoffs
@@ -22,7 +23,7 @@ from raystab.table.rows import Rows
 
 def describe(
     data: Dataset, modelled: Modelled, found: FilterResult, fdr: float
-) -> tuple[list[Feature], About]:
+) -> tuple[list[Feature], About, Estimates]:
     features, hypotheses, unresolved = data.features, modelled.hypotheses, modelled.unresolved
     groups = hypotheses.groups
     selected, named = (
@@ -30,9 +31,10 @@ def describe(
         labels(modelled.settings.groups, features.names, hypotheses),
     )
     ranking = np.lexsort((-found.statistic[groups], ~selected))
-    effects = describe_effects(data, modelled.rows, groups, ranking, selected)
-    rows = modelled.order.rows(data.outcome.values)
-    alone = associations(data, modelled.rows, rows, ranking[selected[ranking]], fdr)
+    rows, chosen = modelled.order.rows(data.outcome.values), ranking[selected[ranking]]
+    estimates = Estimates.of(data, modelled.rows, rows, groups, chosen, fdr)
+    effects = describe_effects(data, modelled.rows, groups, ranking, selected, estimates.ways(fdr))
+    alone = associations(data, modelled.rows, rows, chosen, fdr)
     described = [
         Feature(
             feature=name,
@@ -48,7 +50,7 @@ def describe(
         )
         for j, name in enumerate(features.names)
     ]
-    return described, _about(data, modelled, alone.signal_p)
+    return described, _about(data, modelled, alone.signal_p), estimates
 
 
 def _about(data: Dataset, modelled: Modelled, signal_p: float) -> About:

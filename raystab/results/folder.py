@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
+import pandas as pd
 from filelock import FileLock, Timeout
 
 from raystab.base.errors import InputError
@@ -17,11 +18,23 @@ from raystab.base.files import atomic, write_csv, write_text
 from raystab.config import Config
 from raystab.results.formats import FORMAT, ResultFile, RunFile
 from raystab.results.result import Result
+from raystab.results.tables import performance_table
 from raystab.search.journal import Journal
 
 AnyResult = TypeVar("AnyResult", bound=Result)
 RESULT_FILES = ("selection.csv", "report.html", "config.yaml", "result.json")
 _ARRAYS = ("groups", "order", "scores", "agreement")
+
+
+def _tables(result: Result) -> dict[str, pd.DataFrame]:
+    """For a manuscript. Those with no row are left out."""
+    tables, found = {"effects": result.effects, "pairs": result.pairs}, result.estimated
+    if found and found.performance:
+        tables["performance"] = performance_table(found.performance).reset_index()
+    if validation := result.validation:
+        tables["validation"] = validation.performance.reset_index()
+        tables["replication"] = validation.replication
+    return {name: table for name, table in tables.items() if len(table)}
 
 
 @dataclass(frozen=True)
@@ -131,6 +144,8 @@ class RunFolder:
         """`result.json` comes last, and marks the result as whole."""
         self.write_config(result.config)
         write_csv(self.path / "selection.csv", result.ranked)
+        for name, table in _tables(result).items():
+            write_csv(self.path / f"{name}.csv", table)
         write_text(self.path / "report.html", report)
         with atomic(self.path / "scores.npz") as file:
             np.savez_compressed(file, **{name: getattr(result, name) for name in _ARRAYS})
@@ -140,6 +155,7 @@ class RunFolder:
             settings=result.settings,
             about=result.about,
             exploratory=result.exploratory,
+            estimates=result.estimated,
         ).write(self.path / "result.json")
 
     def read_result(self, kind: type[AnyResult]) -> AnyResult:

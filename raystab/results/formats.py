@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from raystab.base.errors import InputError
 from raystab.base.files import write_text
 from raystab.config import Config
+from raystab.estimates.estimates import Estimates
 from raystab.results.records import About, Feature, Member
 
 FORMAT = 3
@@ -57,6 +58,7 @@ class ResultFile(Stored):
     settings: list[Member]
     about: About
     exploratory: bool
+    estimates: Estimates | None = None  # from format 3
 
     def current(self, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
         """The fields of a `Result`, with the arrays of `scores.npz`."""

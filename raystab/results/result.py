@@ -1,19 +1,30 @@
 """A result: what a search found, and the lists that follow from it."""
 
-from collections.abc import Hashable
+import warnings
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from raystab.base.errors import InputError
 from raystab.config import Config, Rule
+from raystab.estimates.estimates import Estimates
+from raystab.estimates.records import Performance
 from raystab.inference.evidence import Evidence
 from raystab.inference.filter import FilterResult
 from raystab.learners.catalogue import FAMILIES
 from raystab.results.empty import why_empty
 from raystab.results.records import About, Feature, Member
+from raystab.results.tables import (
+    Validation,
+    effect_columns,
+    effects_table,
+    pairs_table,
+    performance_table,
+)
 from raystab.search.ensembles import RULES
 
 
@@ -36,6 +47,11 @@ class Result:
     settings: list[Member]
     about: About
     exploratory: bool = False
+    estimates: Estimates | None = None  # of the list that the search gave; None before format 3
+    assess: Callable[[], Performance] | None = None  # it holds the rows, and is never stored
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"assess": None}
 
     @property
     def fdr(self) -> float:
@@ -76,7 +92,7 @@ class Result:
     def table(self) -> pd.DataFrame:
         """A row per feature, in the order of the columns of X."""
         result, described = self.filtered(), pd.DataFrame(self.features)
-        agreement = self.agreement[RULES.index(self.config.ensemble.rule)]
+        agreement, found = self.agreement[RULES.index(self.config.ensemble.rule)], self.estimated
         return described[["feature", "group"]].assign(
             selected=result.selected[self.groups],
             q_value=result.q_values[self.groups],
@@ -88,6 +104,7 @@ class Result:
             meaning=described["meaning"],
             marginal_q=described["marginal_q"].astype(float),
             explained_by=described["explained_by"].mask(result.selected[self.groups], ""),
+            **effect_columns(found.effects if found else [], len(described)),
         )
 
     @property
@@ -123,8 +140,79 @@ class Result:
         """Why nothing was selected, and what would help."""
         return None if self.filtered().selected.any() else why_empty(self)
 
+    @cached_property
+    def estimated(self) -> Estimates | None:
+        """None if exploring has changed the list."""
+        chosen = np.flatnonzero(self.filtered().selected[self.groups]).tolist()
+        return self.estimates if self.estimates and self.estimates.chosen == chosen else None
+
+    def fitted(self) -> Estimates:
+        if self.estimated is None:
+            why = (
+                "its list was changed by exploring"
+                if self.estimates
+                else "it is from an earlier release"
+            )
+            raise InputError(f"This result has no predictor, since {why}. Run the selection anew.")
+        return self.estimated
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """A row for each discovery, and for each of its levels and the outcome's classes."""
+        found = self.estimated.effects if self.estimated else []
+        return effects_table(found, self.features, self.about["outcome"])
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """Discoveries that act together, or change a covariate's effect, strongest first."""
+        found = self.estimated.pairs if self.estimated else []
+        return pairs_table(found, self.features, self.fdr)
+
+    @property
+    def performance(self) -> pd.DataFrame | None:
+        """Of the predictor, from folds in which the selection is repeated. They run on first use.
+
+        It is None for a stored result that was saved without it.
+        """
+        if (found := self.estimated) and not found.performance and self.assess:
+            found.performance = self.assess()
+        return performance_table(found.performance) if found and found.performance else None
+
+    @property
+    def validation(self) -> Validation | None:
+        """What `raystab run --validate` found."""
+        found = self.estimated and self.estimated.validated
+        return Validation.of(found) if found else None
+
+    def predict(self, X: Any, time: float | None = None) -> pd.Series | pd.DataFrame:
+        """For each row: the outcome, or the chance of the later class, or of each of several.
+
+        For survival it is the log hazard ratio, or with `time` the chance of an event by then.
+        """
+        predictor = self.fitted().predictor
+        cohort, columns = predictor.read(X, self.config.data)
+        predicted = predictor.predict(cohort, columns, time)
+        _warn(cohort.notes)
+        return predicted.squeeze(axis=1)
+
+    def validate(self, X: Any, y: Any = None) -> Validation:
+        """On another cohort. Without y, X has the outcome under the name that it had."""
+        found = self.fitted().judged(X, y, self.config.data, self.subject)
+        _warn(found["notes"])
+        return Validation.of(found)
+
+    @property
+    def subject(self) -> str:
+        """Where the subjects came from; empty if there are none."""
+        return self.about["dependence"]["subject"] if "dependence" in self.about else ""
+
     def explore(self, fdr: float | None = None, ensemble: Rule | None = None) -> Self:
         """The same search at another q or by another ensemble. The guarantee is for the first."""
         changes = {"fdr": fdr, "ensemble.rule": ensemble}
         config = self.config.updated({k: v for k, v in changes.items() if v is not None})
         return replace(self, config=config, exploratory=self.exploratory or config != self.config)
+
+
+def _warn(notes: list[str]) -> None:
+    if notes:
+        warnings.warn(" ".join(notes), stacklevel=3)

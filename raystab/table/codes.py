@@ -115,6 +115,13 @@ def _tails(column: np.ndarray, columns: int) -> list[_Tail]:
     return found
 
 
+def codes_beyond(values: np.ndarray, low: float, high: float) -> list[float]:
+    """The codes in a column whose real values are known to run from `low` to `high`."""
+    distinct, span = np.unique(values[_usual(values)]), max(high - low, 3)
+    far = (distinct <= low - span) | (distinct >= high + span) | ((distinct <= -7) & (low >= 0))
+    return distinct[far & ~np.isin(distinct, (7, 8))].tolist()
+
+
 def code_phrase(codes: list[float]) -> str:
     listed = " and ".join(f"{code:.10g}" for code in sorted(np.round(codes, 2)))
     return f"{listed} {'is a code' if len(codes) == 1 else 'are codes'} for a gap"

@@ -5,12 +5,12 @@ import pytest
 from helpers import LASSO, SMALL_NETS, block, table
 
 import raystab
-from raystab.api import search_here
 from raystab.learners.settings import Pack, Setting
 from raystab.results.unblinding import resized
 from raystab.search.ensembles import RULES, ensemble, leverages
 from raystab.search.journal import Journal
 from raystab.search.pool import Pool
+from raystab.study import search_here
 
 
 def store(journal, index, *blocks, attempt="a", family="deeplink"):

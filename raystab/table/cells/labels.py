@@ -46,6 +46,10 @@ def is_yes_or_no(texts: Iterable[str]) -> bool:
     return found <= set.union(*_PAIRS[0]) and any(text.isalpha() for text in found)
 
 
+def is_tick(texts: pd.Series) -> np.ndarray:
+    return texts.astype(str).str.casefold().isin(_TICKS.split("|")).to_numpy()
+
+
 def _identity(label: str) -> str:
     """Case is a typing habit in "Yes" and "YES", but it carries the meaning in "Aa" and "A/a"."""
     label = label.removesuffix(".")

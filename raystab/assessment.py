@@ -1,0 +1,56 @@
+"""Judging a study's predictor: the whole selection is repeated without each fold's rows."""
+
+from dataclasses import dataclass, replace
+from math import ceil
+
+from raystab.base.threads import threads_for
+from raystab.config import Config
+from raystab.estimates.folds import Folds, Held
+from raystab.estimates.records import Performance
+from raystab.knockoffs.modelled import Modelled
+from raystab.knockoffs.sharing import on_rows, remembering
+from raystab.search.sizing import FEWEST_DRAWS
+from raystab.selection import Selection
+from raystab.study import Study, search_here
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The folds share the model of the columns, which never saw the outcome."""
+
+    folds: Folds
+    modelled: Modelled
+    config: Config
+
+    @classmethod
+    def of(cls, study: Study) -> "Assessment":
+        data, modelled = study.data, study.modelled
+        order = modelled.order.rows(*data.outcome.response().T, data.outcome.values)
+        folds = Folds.of(data, modelled.rows, order, study.config.seed)
+        config = study.config.updated({"knockoffs.draws": fold_draws(study.config)})
+        return cls(folds, remembering(modelled), config)
+
+    def held(self, fold: int) -> Held:
+        """A fold's whole work, which is the same on a thread and in a Tune worker."""
+        whole, kept = self.folds.data, self.folds.folds != fold
+        data = whole.on(kept)
+        modelled = on_rows(self.modelled, kept, data.covariates, whole.outcome.values)
+        study = Study.on(modelled, data, self.config)
+        found = study.finish(search_here(study)).fitted()
+        with threads_for(study.cells):
+            return self.folds.held(fold, found.predictor, found.plain, found.used)
+
+    def here(self) -> Performance:
+        return self.folds.performance([self.held(fold) for fold in range(self.folds.count)])
+
+
+def fold_draws(config: Config) -> int:
+    """As few as let a list have one member. `config` is settled."""
+    least = ceil(1 / (config.fdr * int(config.knockoffs.copies)) - 1e-9)
+    return min(int(config.knockoffs.draws), max(FEWEST_DRAWS, least))
+
+
+def select_here(study: Study) -> Selection:
+    """In this process. The folds run when the performance is first asked for."""
+    selection = study.finish(search_here(study))
+    return replace(selection, assess=lambda: Assessment.of(study).here())

@@ -1,0 +1,75 @@
+"""Which discoveries act together, and which change the effect of a covariate.
+
+A pair is null if its product adds nothing, on the scale of the effects, to a smooth curve in each
+column and to the other pairs. Swapping a column with its copy would break its main effect, so
+knockoffs cannot test that. Each pair gets a score test instead.
+
+Only pairs of discoveries are tested, but the discoveries were chosen with the same y, and for their
+products too. So Benjamini and Hochberg's method counts every pair of the table, as if the untested
+had p = 1. That holds however they were chosen. The count is weighted toward the columns that have a
+clear main effect, which is asymptotically independent of a product's score.
+"""
+
+from itertools import combinations
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from raystab.estimates.fitting import stepwise
+from raystab.estimates.panel import Panel
+from raystab.estimates.terms import Part
+from raystab.inference.signal import bh
+
+MOST_FEATURES, MOST_COVARIATES, MOST_PAIRS = 40, 10, 25
+_WIDEST, _CELLS = 12, 2e7  # columns of one pair, and cells of all
+_ENTRY = 0.5  # the q-value up to which a pair is in the model, and is listed
+
+
+class Tested(NamedTuple):
+    part: Part
+    q_value: float
+
+
+def tested_pairs(panel: Panel, features: int) -> list[Tested]:
+    """Strongest first. Pairs of two covariates are among them, to be allowed for."""
+    blocks = panel.blocks
+    lines = blocks.lines(panel.adjusted)
+    most = min(MOST_FEATURES, int(np.sqrt(2 * _CELLS / blocks.count)))
+    names = [*list(panel.leaders)[:most], *panel.given[:MOST_COVARIATES]]
+    names = [name for name in names if Part("line", (name,)) in lines]
+    products = {part: blocks(part) for part in (Part("pair", of) for of in combinations(names, 2))}
+    products = {part: z for part, z in products.items() if z.shape[1] <= _WIDEST}
+    if not products or not panel.leaders:
+        return []
+    parts = lines + blocks.curves(panel.adjusted)
+    x, places, contrasts = blocks.design(parts), blocks.places(parts), panel.contrasts()
+    least = np.full(len(products), np.inf)
+    for rows, regression in contrasts:
+        fit = regression.fit(x[rows])
+        z = np.abs(fit.beta) / fit.errors(np.eye(len(fit.beta)))
+        clear = {
+            name
+            for name in panel.leaders
+            if name in names and 2 * ndtr(-z[places[Part("line", (name,))]].max()) < 0.05 / features
+        }
+        prices = len(contrasts) * _prices(list(products), clear, set(panel.given), features)
+        candidates = [z[rows] for z in products.values()]
+        p = stepwise(fit, x[rows], candidates, prices / _ENTRY, MOST_PAIRS)
+        least = np.minimum(least, np.where(p < 1, p * prices, np.inf))
+    own = np.array([not set(part.of) <= set(panel.given) for part in products])
+    least[own] = bh(least[own] / own.sum())
+    found = [Tested(part, q) for part, q in zip(products, least.tolist(), strict=True)]
+    return sorted((pair for pair in found if pair.q_value <= _ENTRY), key=lambda p: p.q_value)
+
+
+def _prices(pairs: list[Part], clear: set[str], given: set[str], features: int) -> np.ndarray:
+    """What each p-value is multiplied by. Over all pairs of the table, the inverses add up to 1.
+
+    Pairs with two, one or no clear members get equal parts of q. A covariate counts as clear.
+    """
+    strong, weak = len(clear) + len(given), features - len(clear)
+    counts = np.array([comb(weak, 2), strong * weak, comb(strong, 2) - comb(len(given), 2)])
+    kinds = [len(set(pair.of) & (clear | given)) for pair in pairs]
+    return np.count_nonzero(counts) * counts.clip(1)[kinds].astype(float)
