@@ -34,6 +34,7 @@ class Curve(TypedDict):
     family: str
     params: Params
     losses: list[float | None]  # by epoch; None where it has diverged
+    device: NotRequired[str]  # cpu or cuda
 
 
 def least_loss(curve: Curve) -> float:

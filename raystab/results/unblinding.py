@@ -75,6 +75,7 @@ def curves(record: Record) -> Iterator[Curve]:
             family=setting.family,
             params=setting.params,
             losses=[float(f"{v:.7g}") if np.isfinite(v) else None for v in losses],
+            device=record.device,
         )
 
 

@@ -4,6 +4,7 @@ Every file appears whole or not at all, and the first attempt that commits a pac
 kept, so a replayed pack changes nothing and two attempts are never spliced.
 """
 
+import os
 import zipfile
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -27,6 +28,8 @@ class _Entry(BaseModel):
     blocks: dict[str, int]
     losses: list[list[float | None]]
     fingerprint: Fingerprint | None = None
+    device: str = "cpu"
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Journal:
                 file,
                 losses=block.losses,
                 importances=block.importances,
+                device=block.device,
+                seconds=block.seconds,
                 **asdict(block.fingerprint),
             )
         return name
@@ -57,17 +62,20 @@ class Journal:
     def commit(self, pack: Pack, attempt: str) -> Record:
         """Make an attempt's blocks the pack's record, unless it has one."""
         if not self._record_path(pack).exists():
-            paths = sorted(self.folder.glob(f"{pack.name}.{attempt}.*.npz"))
-            losses = [self._array(path.name, "losses") for path in paths]
+            start = f"{pack.name}.{attempt}."
+            names = sorted(name for name in os.listdir(self.folder) if name.startswith(start))
+            parts = [self._arrays(n, "losses", "key", "slots", "device", "seconds") for n in names]
+            losses = [part["losses"] for part in parts]
             starts = np.cumsum([0, *(part.shape[1] for part in losses)])[:-1]
-            if not paths or [int(path.name.split(".")[2]) for path in paths] != starts.tolist():
+            if not names or [int(name.split(".")[2]) for name in names] != starts.tolist():
                 raise OSError(f"Blocks of the pack {pack.name} are missing from {self.folder}.")
-            key, slots = (self._array(paths[0].name, name).tolist() for name in ("key", "slots"))
             entry = _Entry(
                 pack=pack,
-                blocks={p.name: part.shape[1] for p, part in zip(paths, losses, strict=True)},
+                blocks={name: part.shape[1] for name, part in zip(names, losses, strict=True)},
                 losses=np.hstack(losses).tolist(),
-                fingerprint=Fingerprint(key, tuple(slots)),
+                fingerprint=Fingerprint(str(parts[0]["key"]), tuple(parts[0]["slots"].tolist())),
+                device=str(parts[0]["device"]),
+                seconds=sum(float(part["seconds"]) for part in parts),
             )
             write_text(self._record_path(pack), entry.model_dump_json())
         return self._read(self._record_path(pack))
@@ -93,11 +101,15 @@ class Journal:
 
     def _read(self, path: Path) -> Record:
         entry = _Entry.model_validate_json(path.read_bytes())
-        return Record(entry.pack, np.array(entry.losses, float), entry.blocks, entry.fingerprint)
+        losses, spent = np.array(entry.losses, float), (entry.device, entry.seconds)
+        return Record(entry.pack, losses, entry.blocks, entry.fingerprint, *spent)
+
+    def _arrays(self, name: str, *keys: str) -> dict[str, np.ndarray]:
+        with open(self.folder / Path(name).name, "rb") as file, np.load(file) as block:
+            return {key: block[key] for key in keys}
 
     def _array(self, name: str, key: str) -> np.ndarray:
-        with open(self.folder / Path(name).name, "rb") as file, np.load(file) as block:
-            return block[key]
+        return self._arrays(name, key)[key]
 
     def importances(self, name: str) -> np.ndarray:
         try:

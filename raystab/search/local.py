@@ -37,7 +37,7 @@ def run_here(
                 losses.append(block.losses)
                 if stop.is_set():
                     return []
-            records.append(Record(pack, np.hstack(losses), names, block.fingerprint))
+            records.append(Record(pack, np.hstack(losses), names, block.fingerprint, device))
         return records
 
     with trial_threads(trials[0], 1), ThreadPoolExecutor(workers) as executor:

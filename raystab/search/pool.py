@@ -28,6 +28,8 @@ class Block:
     losses: np.ndarray  # (settings, epochs); NaN where a setting has diverged
     importances: np.ndarray  # (settings, epochs, K, p) float32
     fingerprint: Fingerprint
+    device: str = "cpu"
+    seconds: float = 0.0  # of training
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Record:
     losses: np.ndarray  # (settings, epochs)
     blocks: dict[str, int]  # the name of each block, in order, and its number of epochs
     fingerprint: Fingerprint | None  # None in a folder of format 1
+    device: str = "cpu"
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True)

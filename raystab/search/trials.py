@@ -1,5 +1,6 @@
 """Running one trial, the same way in a Tune worker and on a thread."""
 
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -35,10 +36,18 @@ def bundled(packs: Sequence[Pack], draws_each: int) -> list[Trial]:
 
 
 def device_bytes() -> float | None:
-    """The memory of this process's GPU, or None without one."""
+    """The memory of this process's GPU, or None without one that torch can use."""
     import torch
 
-    return torch.cuda.mem_get_info()[1] if torch.cuda.is_available() else None
+    if not torch.cuda.is_available():
+        return None
+    try:  # a GPU that is too old for this build is "available" too, and fails at its first kernel
+        torch.ones(1, device="cuda").sum().item()
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        logging.getLogger(__name__).warning(f"torch cannot use the GPU ({cause}): the CPU trains.")
+        return None
+    return torch.cuda.mem_get_info()[1]
 
 
 def trial_threads(trial: Trial, count: int) -> AbstractContextManager[None]:
@@ -61,17 +70,22 @@ def run_trial(
         fingerprint = source.fingerprint(draw, task)
         for pack in packs:
             epochs = (trainer or FAMILIES[pack.family].train)(task, pack.settings, search, device)
-            yield pack, _blocks(task, epochs, fingerprint, block_epochs)
+            yield pack, _blocks(task, epochs, fingerprint, device, block_epochs)
 
 
 def _blocks(
-    task: Task, epochs: Iterator[Epoch], fingerprint: Fingerprint, block_epochs: float
+    task: Task, epochs: Iterator[Epoch], fingerprint: Fingerprint, device: str, block_epochs: float
 ) -> Iterator[Block]:
     """The epochs in blocks, with the columns of each feature added up."""
     starts = np.searchsorted(task.owner, np.arange(task.features))
     losses: list[np.ndarray] = []
     importances: list[np.ndarray] = []
     first, since = 0, time.monotonic()
+
+    def block() -> Block:
+        stacked = np.stack(losses, axis=1), np.stack(importances, axis=1)
+        return Block(first, *stacked, fingerprint, device, time.monotonic() - since)
+
     for epoch in epochs:
         if epoch.importances.shape[1:] != task.x.shape[:2]:
             raise InputError(
@@ -87,7 +101,7 @@ def _blocks(
         importances.append(scores)
         full = len(losses) >= block_epochs or len(losses) * scores.nbytes >= BLOCK_BYTES
         if full or time.monotonic() - since > BLOCK_SECONDS:
-            yield Block(first, np.stack(losses, axis=1), np.stack(importances, axis=1), fingerprint)
+            yield block()
             first, since, losses, importances = first + len(losses), time.monotonic(), [], []
     if losses:
-        yield Block(first, np.stack(losses, axis=1), np.stack(importances, axis=1), fingerprint)
+        yield block()
