@@ -1,8 +1,10 @@
 """The pool actor. The disk is the record, so the actor can die and restart at any moment."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,19 @@ class PoolActor:
         self.journal = Journal(folder)
         self.held: dict[str, ray.ObjectRef] = {}
         self.size, self.lock = 0, Lock()
+        self.kept: list[ray.ObjectRef] = []
+        self.released = Event()
+
+    def keep(self, references: list[ray.ObjectRef]) -> None:
+        """It returns only on release, so Ray repeats it after a restart."""
+        self.kept = references
+        self.released.wait()
+
+    def release(self) -> None:
+        self.released.set()
+
+    def lend(self) -> list[ray.ObjectRef]:
+        return self.kept
 
     def add(self, pack: Pack, attempt: str, block: Block) -> None:
         """Returns once the block is on disk. The first blocks also stay in the object store."""
@@ -36,7 +51,8 @@ class PoolActor:
             self.held[name] = ray.put(block.importances)
             self.size += size
 
-    def commit(self, pack: Pack, attempt: str) -> Record:
+    def commit(self, pack: Pack, attempt: str, *after: None) -> Record:
+        """`after` are calls of `add`, for which Ray waits."""
         with self.lock:
             return self.journal.commit(pack, attempt)
 
@@ -52,12 +68,32 @@ def start_actor(folder: Path) -> Any:
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     options = {
         "num_cpus": 0,
-        "max_concurrency": WRITERS,
+        "max_concurrency": WRITERS + 1,  # one for `keep`
         "max_restarts": -1,
         "max_task_retries": -1,
         "scheduling_strategy": here,
     }
     return ray.remote(PoolActor).options(**options).remote(folder.resolve())
+
+
+@contextmanager
+def serving(folder: Path, data: object) -> Iterator[Any]:
+    """An actor that lends `data`. A node fetches it once, and its workers share it."""
+    actor = start_actor(folder)
+    keeping = actor.keep.remote([ray.put(data)])
+    try:
+        yield actor
+    finally:
+        actor.release.remote()
+        ray.wait([keeping], timeout=5)
+        ray.kill(actor)
+
+
+def borrowed(actor: Any) -> Any:
+    """The object that the actor keeps. Ray would never free one that a trainable had captured."""
+    while not (references := ray.get(actor.lend.remote())):
+        time.sleep(0.05)
+    return ray.get(references[0])
 
 
 def pooled(actor: Any, journal: Journal, records: list[Record]) -> Pool:

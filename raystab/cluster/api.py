@@ -9,7 +9,7 @@ from ray import tune
 
 from raystab.base.errors import InputError, RunError
 from raystab.cluster.schedulers import PerDraw, configured
-from raystab.cluster.searchers import WaveSearcher, planned_rows, waves
+from raystab.cluster.searchers import WaveSearcher, pack_size, planned_rows, waves
 from raystab.cluster.session import Session, cause
 from raystab.cluster.trainable import Model, check_space
 from raystab.cluster.tuner import Progress, Tuning, Watcher, fit
@@ -69,7 +69,7 @@ def own_search(
     study, folder, results = session.study, session.folder, None
     lookup, plan = folder.journal.record, folder.run
     if plan.pack is None:
-        plan.pack = study.pack_size(session.device_bytes())
+        plan.pack = pack_size(study, session.device_bytes(), session.resources.most_trials)
         plan.rows = planned_rows(study, plan.pack)
         folder.write_run(plan)
     size = plan.pack

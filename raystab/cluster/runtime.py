@@ -3,18 +3,19 @@
 import logging
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import ray
-from ray._private import ray_constants
+from ray._private import node, ray_constants, utils
 
 from raystab.base.addresses import redact
+from raystab.base.environment import environment
 from raystab.base.errors import InputError
-from raystab.cluster.environment import environment
 from raystab.config import Cluster
 
 _TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first token that it reads
@@ -42,52 +43,61 @@ def connected(cluster: Cluster) -> Iterator[None]:
 
 
 @contextmanager
-def _constant(name: str, value: object) -> Iterator[None]:
-    """For a setting that Ray reads from the environment on import, which has happened already."""
-    before = getattr(ray_constants, name)
-    setattr(ray_constants, name, value)
-    try:
-        yield
-    finally:
-        setattr(ray_constants, name, before)
-
-
-@contextmanager
 def _joined(address: str) -> Iterator[None]:
     try:
-        with _constant("NUM_REDIS_GET_RETRIES", 2):
+        with patch.object(ray_constants, "NUM_REDIS_GET_RETRIES", 2):
             ray.init(address, **_QUIET)
     except (ConnectionError, ray.exceptions.RayError) as error:
         raise InputError(f"The Ray cluster at {address} cannot be joined: {error}") from None
     yield
 
 
+class _PrivateNode(node.Node):
+    """Without the processes that only a shared cluster needs."""
+
+    def start_api_server(self, **options: Any) -> None:
+        """This one asks cloud metadata services where it runs, even with usage statistics off."""
+        self._webui_url = None
+
+    def start_monitor(self) -> None:
+        """There is nothing to scale."""
+
+    def start_log_monitor(self) -> None:
+        """The workers' output is not shown."""
+
+    def start_ray_processes(self) -> None:
+        """Ray would look for the new node only once a second."""
+        super().start_ray_processes()
+        deadline = time.monotonic() + 10
+        while not self.get_gcs_client().get_all_node_info() and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    def kill_all_processes(self, *arguments: Any, **options: Any) -> None:
+        """They hold nothing that lasts, and a graceful end takes over a second."""
+        super().kill_all_processes(check_alive=False)
+
+
 @contextmanager
 def _embedded() -> Iterator[None]:
     """On loopback, behind a token, calling nobody and writing nothing to the home folder."""
-    home = Path.home()
-    settings = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    token_file = Path(os.environ.get("RAY_AUTH_TOKEN_PATH", home / ".ray" / "auth_token"))
-    if token_file.exists():
-        settings["RAY_AUTH_TOKEN_PATH"] = str(token_file)
-    elif "RAY_AUTH_TOKEN" not in os.environ:
+    settings = {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_enable_worker_prestart": "0",  # one for each core, however few trials there are
+        "RAY_prestart_worker_first_driver": "0",
+    }
+    token_file = Path(os.environ.get("RAY_AUTH_TOKEN_PATH", Path.home() / ".ray" / "auth_token"))
+    if not token_file.exists() and "RAY_AUTH_TOKEN" not in os.environ:
         settings["RAY_AUTH_TOKEN"] = _TOKEN
-    with (
-        environment(**settings),
-        _constant("ENABLE_RAY_CLUSTER", False),
-        TemporaryDirectory(prefix="raystab-home-") as private,
-    ):
-        # Without this file Ray asks cloud metadata services where it runs, even with usage
-        # statistics off. Only Ray's own daemons keep the private home.
-        Path(private, "ray_bootstrap_config.yaml").write_text("{}")
-        # Workers started in advance would lack our runtime_env, and never be used.
-        with environment(
-            HOME=private, RAY_enable_worker_prestart="0", RAY_prestart_worker_first_driver="0"
+    # Ray has read these on import. Under `uv run` it would upload the working folder.
+    constants: dict[str, Any] = {
+        "ENABLE_RAY_CLUSTER": False,
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": False,
+    }
+    with environment(**settings), patch.multiple(ray_constants, **constants):
+        with (
+            patch.object(node, "Node", _PrivateNode),
+            # As in a minimal install of Ray, the node's agent then loads no web server.
+            patch.object(utils, "get_dashboard_dependency_error", ImportError),
         ):
-            ray.init(
-                "local",
-                include_dashboard=False,
-                runtime_env={"env_vars": {"HOME": str(home)}},
-                **_QUIET,
-            )
+            ray.init("local", include_dashboard=False, **_QUIET)
         yield

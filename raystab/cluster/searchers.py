@@ -6,6 +6,7 @@ journal finds the same packs again, whatever the worker count, and that is how i
 
 from collections.abc import Callable, Iterator
 from itertools import zip_longest
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,13 @@ from raystab.config import Search
 from raystab.learners import catalogue
 from raystab.learners.settings import Pack, Setting
 from raystab.search.pool import Record
+from raystab.search.sizing import TRIAL_CELLS
 from raystab.search.trials import Trial, bundled
 from raystab.study import Study
 
 Lookup = Callable[[Pack], Record | None]
 OPTUNA_PACK = 5
+_FIXED_SETTINGS = 5  # what a GPU is taken to spend on a pack, however small
 
 
 def waves(study: Study, size: int, lookup: Lookup) -> Iterator[list[Pack]]:
@@ -32,6 +35,31 @@ def waves(study: Study, size: int, lookup: Lookup) -> Iterator[list[Pack]]:
     each = (_optuna_waves(study, d, min(size, OPTUNA_PACK), lookup) for d in range(study.draws))
     for parts in zip_longest(*each):
         yield [pack for part in parts for pack in part or []]
+
+
+def busy_workers(study: Study) -> int:
+    """The most that have something to do, and enough to be worth their start."""
+    search = study.config.search
+    if search.method == "optuna":
+        return study.draws * min(search.wave, search.trials)
+    packs = len(study.packs())
+    if search.learner == "auto" and study.draws > 1:
+        return min(packs, ceil(study.draws * study.cells / TRIAL_CELLS))
+    return packs
+
+
+def pack_size(study: Study, device_bytes: float | None, workers: int) -> int:
+    """A GPU may hold most of a grid, which is then cut so that all the workers end soonest."""
+    search, most = study.config.search, study.pack_size(device_bytes)
+    stacked = all(family.stacked for family in catalogue.families(search).values())
+    if not (device_bytes and stacked and (search.pack, search.method) == ("auto", "grid")):
+        return most
+
+    def duration(size: int) -> int:
+        packs = study.packs(size)
+        return ceil(len(packs) / workers) * (len(packs[0].settings) + _FIXED_SETTINGS)
+
+    return min(range(most, 0, -1), key=duration)
 
 
 def planned_rows(study: Study, size: int) -> int:

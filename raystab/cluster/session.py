@@ -1,8 +1,10 @@
 """A search in progress: its folder, Ray, the pool actor and MLflow."""
 
+import logging
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cached_property
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,21 +17,27 @@ from ray import tune
 from raystab.base.background import background
 from raystab.base.errors import InputError, RunError
 from raystab.base.threads import threads
-from raystab.cluster.actor import pooled, start_actor
+from raystab.cluster.actor import pooled, serving
 from raystab.cluster.resources import Resources
 from raystab.cluster.runtime import connected
+from raystab.cluster.searchers import busy_workers
 from raystab.cluster.trainable import Model, Worker
 from raystab.learners.catalogue import families
 from raystab.reporting.report import render
 from raystab.reporting.tracking import Tracker
 from raystab.results.folder import RunFolder
-from raystab.results.unblinding import OTHER_KNOCKOFFS, check_fingerprints, curves
+from raystab.results.unblinding import OTHER_KNOCKOFFS, check_fingerprints
 from raystab.search.journal import Status
 from raystab.search.pool import Pool, Record
 from raystab.search.sizing import trial_bytes
 from raystab.search.source import Source
 from raystab.selection import Selection
 from raystab.study import Study
+
+UNUSABLE_GPU = (
+    "A trial has a GPU that torch cannot use, so the CPU trains in its place. Install a build of "
+    "torch for that GPU and its driver, or set cluster.gpus_per_trial=0."
+)
 
 
 class Session:
@@ -50,6 +58,7 @@ class Session:
         self.out, self.model, self.custom = out, model, custom
         self.tracker: Tracker | None = None
         self._workers: dict[int, Worker] = {}
+        self._told = False  # of an unusable GPU
         self._exits, self._ray = ExitStack(), ExitStack()
 
     def __enter__(self) -> "Session":
@@ -75,7 +84,7 @@ class Session:
         trace: TracebackType | None,
     ) -> None:
         with self._exits, self._ray:
-            if self.tracker and error:
+            if self.tracker:
                 self.tracker.abandon(interrupted=isinstance(error, KeyboardInterrupt))
             if isinstance(error, InputError):
                 self.folder.release_if_unused()
@@ -89,11 +98,21 @@ class Session:
         source, config = self.study.source, self.study.config
         self._check_resumed(source)
         self._ray.enter_context(connected(config.cluster))
-        resources = Resources.check(config.cluster, trial_bytes(config, self.study.cells))
-        self.actor = start_actor(self.folder.journal.folder)
-        self._ray.callback(ray.kill, self.actor)
-        self._source = ray.put(source)  # each node fetches it once, and its workers share it
+        resources = self._request(self._can_use_gpu)
+        self.actor = self._ray.enter_context(serving(self.folder.journal.folder, source))
+        if self.out:  # the driver is idle while the trials run
+            background(lambda: import_module("raystab.reporting.plots"))
         return resources
+
+    @property
+    def _can_use_gpu(self) -> bool:
+        return bool(self.model) or any(f.gpu for f in families(self.study.config.search).values())
+
+    def _request(self, gpu: bool) -> Resources:
+        study, wanted = self.study, None if self.custom else busy_workers(self.study)
+        return Resources.check(
+            study.config.cluster, gpu, wanted, trial_bytes(study.config, study.cells)
+        )
 
     def _check_resumed(self, source: Source) -> None:
         """Before more is trained, see that this machine repeats the knockoffs in the pool."""
@@ -108,8 +127,17 @@ class Session:
 
     def device_bytes(self) -> float | None:
         """A trial's share of a GPU's memory, or None if it will use none."""
-        wanted = any(family.gpu for family in families(self.study.config.search).values())
-        return self.resources.device_bytes() if wanted else None
+        memory = self.resources.device_bytes()
+        if self.resources.gpus and not memory:
+            self._tell_unusable()
+            if self.study.config.cluster.gpus_per_trial == "auto":  # all cores, not one per GPU
+                self.resources = self._request(gpu=False)
+        return memory
+
+    def _tell_unusable(self) -> None:
+        if not self._told:
+            logging.getLogger(__name__).warning(UNUSABLE_GPU)
+        self._told = True
 
     def trainable(self, draw: int = 0, scheduled: bool = True) -> Callable[[dict[str, Any]], None]:
         """For a `tune.Tuner`. It reports `loss`, the least CV loss so far, and `epoch`.
@@ -120,17 +148,12 @@ class Session:
             raise InputError(f"There is no draw {draw}: knockoffs.draws is {self.study.draws}.")
         resources, search = self.resources, self.study.config.search
         worker = Worker(self.actor, search, draw, self.model, resources.cpus, scheduled)
-        self._workers[draw], source = worker, self._source
+        self._workers[draw] = worker
 
         def raystab(config: dict[str, Any]) -> None:
-            worker.run(config, ray.get(source))
+            worker.run(config)
 
-        return tune.with_resources(
-            raystab,
-            lambda config: tune.PlacementGroupFactory(
-                [resources.of(worker.trial(config).packs[0].family)]
-            ),
-        )
+        return tune.with_resources(raystab, {"CPU": resources.cpus, "GPU": resources.gpus})
 
     def status(self) -> Status:
         """Rows so far and the best loss. Any thread may ask, at any time."""
@@ -139,9 +162,15 @@ class Session:
     def commit(self, config: dict[str, Any], metrics: dict[str, Any]) -> list[Record]:
         """The records of a trial that has ended. One that a scheduler stopped is sealed here."""
         packs = self._workers[metrics["draw"] if self.custom else 0].trial(config).packs
-        records = ray.get([self.actor.commit.remote(pack, metrics["attempt"]) for pack in packs])
+        records = [
+            self.folder.journal.record(pack)
+            or ray.get(self.actor.commit.remote(pack, metrics["attempt"]))
+            for pack in packs
+        ]
+        if self.resources.gpus and any(record.device == "cpu" for record in records):
+            self._tell_unusable()
         if self.tracker:
-            self.tracker.add(curve for record in records for curve in curves(record))
+            self.tracker.add(records)
         return records
 
     def finish(self, *results: tune.ResultGrid) -> Selection:

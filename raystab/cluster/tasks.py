@@ -18,7 +18,7 @@ def spread(work: Mapping[Key, Callable[[], Any]], cluster: Cluster) -> Iterator[
     if not work:
         return
     with connected(cluster):
-        resources = Resources.check(cluster)
+        resources = Resources.check(cluster, gpu=True, wanted=len(work))
         remote: Any = ray.remote(num_cpus=resources.cpus, num_gpus=resources.gpus)(
             lambda job: job()
         )

@@ -14,11 +14,11 @@ from ray import tune
 
 from raystab.base.errors import InputError, suggest
 from raystab.base.streams import substream_seed
+from raystab.cluster.actor import borrowed
 from raystab.config import Search
 from raystab.learners import catalogue
 from raystab.learners.settings import Pack, Setting
 from raystab.learners.task import Epoch, Task, Trainer
-from raystab.search.source import Source
 from raystab.search.trials import BLOCK_SECONDS, Trial, device_bytes, run_trial, trial_threads
 
 # A user's model: given the blinded data and its parameters, yield (loss, importances) per epoch.
@@ -61,7 +61,8 @@ class Worker:
         index = substream_seed(0, json.dumps(params, sort_keys=True)) >> 8
         return Trial((Pack(self.draw, (Setting(index, family, params),)),))
 
-    def run(self, config: dict[str, Any], source: Source) -> None:
+    def run(self, config: dict[str, Any]) -> None:
+        source = borrowed(self.actor)
         packs, progress = self.trial(config).packs, Progress(uuid.uuid4().hex[:12])
         records = ray.get(self.actor.records.remote(packs))
         for record in filter(None, records):  # of an earlier attempt
@@ -71,14 +72,20 @@ class Worker:
         device = "cuda" if ray.get_gpu_ids() and device_bytes() else "cpu"
         length = catalogue.epochs(packs[0].family, self.search)
         every = max(1, length // 10) if self.scheduled else np.inf
+        pause = 0 if len(packs) == 1 else BLOCK_SECONDS  # between reports
+        sent: list[ray.ObjectRef] = []  # the next block trains while this one is written
         with trial_threads(left, max(1, int(self.cpus))):
             for pack, blocks in run_trial(source, left, self.search, device, trainer, every):
                 for block in blocks:
-                    ray.get(self.actor.add.remote(pack, progress.attempt, block))
+                    ray.get(sent)
+                    sent = [self.actor.add.remote(pack, progress.attempt, block)]
                     progress.note(pack, block.losses, block.first_epoch)
-                    progress.report(after=0 if len(packs) == 1 else BLOCK_SECONDS)
-                ray.get(self.actor.commit.remote(pack, progress.attempt))
-        progress.report(after=0)
+                    if time.monotonic() - progress.since >= pause:
+                        ray.get(sent)  # Tune may stop the trial at a report
+                        progress.report()
+                sent = [self.actor.commit.remote(pack, progress.attempt, *sent)]
+        ray.get(sent)
+        progress.report()
 
 
 class Progress:
@@ -93,9 +100,9 @@ class Progress:
         self.rows += losses.size
         self.place = {"draw": pack.draw, "epoch": first_epoch + losses.shape[1]}
 
-    def report(self, after: float) -> None:
-        """Unless nothing is new, or the last report is less than `after` seconds old."""
-        if self.rows > self.told and time.monotonic() - self.since >= after:
+    def report(self) -> None:
+        """Unless nothing is new."""
+        if self.rows > self.told:
             self.told, self.since = self.rows, time.monotonic()
             tune.report(
                 {"loss": self.loss, "rows": self.rows, "attempt": self.attempt} | self.place

@@ -8,11 +8,13 @@ from contextlib import contextmanager, nullcontext
 from copy import copy, deepcopy
 from tempfile import mkdtemp
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 from ray import tune
+from ray.tune.execution import class_cache
 from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 
-from raystab.cluster.environment import environment
+from raystab.base.environment import environment
 from raystab.cluster.searchers import pack_rows
 from raystab.cluster.session import Session
 
@@ -109,7 +111,12 @@ def fit(
         trial_dirname_creator=lambda trial: trial.trial_id,
         **goal,
     )
-    with environment(**variables), _quiet() if run_config.verbose == 0 else nullcontext():
+    with (
+        environment(**variables),
+        _quiet() if run_config.verbose == 0 else nullcontext(),
+        # Tune sets a variable for Lightning, for which each worker has to start Python twice.
+        patch.dict(class_cache.DEFAULT_ENV_VARS, clear=not session.model),
+    ):
         return tune.Tuner(
             trainable, param_space=param_space, tune_config=tune_config, run_config=run_config
         ).fit()

@@ -7,15 +7,17 @@ import hashlib
 import logging
 import math
 import os
-import queue
 import re
 import shlex
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
+from concurrent.futures import wait
+from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -23,15 +25,23 @@ from filelock import FileLock
 
 from raystab.base.addresses import redact, redact_text
 from raystab.base.background import background
-from raystab.config import Config, Tracking
+from raystab.base.environment import environment
+from raystab.base.errors import InputError
+from raystab.config import Config, Search, Tracking
+from raystab.learners.catalogue import AUTO, FAMILIES
 from raystab.results.folder import RESULT_FILES, RunFolder
 from raystab.results.records import Curve, least_loss
 from raystab.results.result import Result
+from raystab.results.unblinding import curves
+from raystab.search.pool import Record
 
 Metrics = Mapping[str, float | list[float]]  # a list has a value for each draw
 CURVE_POINTS = 100
 _SQLITE = "sqlite:///"
-_TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}  # the UI opens on runs
+_TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}
+_LOCAL_UI = "http://127.0.0.1:5000"  # where `mlflow server` listens
+_PAUSE, _LAST_PAUSE, _LAST_TRIES = 5.0, 0.5, 3  # after a failure: during the search, and at its end
+_SLOWEST_UPLOAD = 50_000  # bytes a second
 _ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
@@ -116,49 +126,51 @@ class Log:
             [Param(_name(key), str(value)[:6000]) for key, value in params.items()],
         )
 
-    def child(self, setting: Curve) -> None:
+    def child(self, setting: Curve, seconds: float) -> None:
+        """It starts with its parent, and lasts as long as its pack trained."""
         name = f"{setting['family']}-{setting['draw']}-{setting['index']}"
         run, status = self.children.get(name, (None, None))
         if self.whole or status == "FINISHED":
             return
-        tags = {"mlflow.parentRunId": self.id}
-        run = run or self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id
-        params = {"lambda": None, "depth": None, **setting["params"]}
-        params |= {"family": setting["family"], "draw": setting["draw"]}
+        # The compare page would make up a number for a parameter that only the other family has.
+        beside = AUTO if setting["family"] in AUTO else ()
+        params: dict[str, Any] = {k: None for n in beside for k in FAMILIES[n].defaults(Search())}
+        params |= {"family": setting["family"], **setting["params"]}
         curve = {
             e: v for e, v in enumerate(setting["losses"], 1) if v is not None and math.isfinite(v)
         }
-        metrics = [("diverged", float(len(curve) < len(setting["losses"])), 0)]
+        tags = {
+            "mlflow.parentRunId": self.id,
+            "diverged": str(len(curve) < len(setting["losses"])),
+            "device": setting.get("device", "cpu"),
+        }
+        run = run or self.client.create_run(self.experiment, self.started, tags, name).info.run_id
+        metrics: list[tuple[str, float, int]] = []  # the compare page plots the first
         if curve:
             best, stride = min(curve, key=curve.__getitem__), -(-len(curve) // CURVE_POINTS)
-            metrics += [("cv_loss", v, e) for e, v in curve.items() if e % stride == 0 or e == best]
             metrics += [("best_cv_loss", curve[best], 0), ("best_epoch", best, 0)]
+            metrics += [("cv_loss", v, e) for e, v in curve.items() if e % stride == 0 or e == best]
         # Parameters cannot be filtered or plotted as numbers, and metrics can.
-        if isinstance(params["lambda"], int | float) and params["lambda"] > 0:
+        if isinstance(params.get("lambda"), int | float) and params["lambda"] > 0:
             metrics.append(("log10_lambda", math.log10(params["lambda"]), 0))
-        if isinstance(params["depth"], int):
+        if isinstance(params.get("depth"), int):
             metrics.append(("depth", params["depth"], 0))
         self.batch(run, params, metrics)
-        self.client.set_terminated(run)
+        self.client.set_terminated(run, end_time=self.started + round(1000 * seconds))
         self.children[name] = run, "FINISHED"
 
-    def finish(self, params: Mapping[str, Any], metrics: Metrics, files: Iterable[Path]) -> None:
+    def summary(self, params: Mapping[str, Any], metrics: Metrics) -> None:
         if not self.whole:
-            self.batch(
-                self.id,
-                params,
-                [
-                    (k, v, step)
-                    for k, values in metrics.items()
-                    for step, v in enumerate(np.ravel(values))
-                ],
-            )
-            for path in files:
-                self.client.log_artifact(self.id, str(path))
-            self.client.set_terminated(self.id)
-            self.whole = True
+            points = [
+                (k, v, i) for k, each in metrics.items() for i, v in enumerate(np.ravel(each))
+            ]
+            self.batch(self.id, params, points)
 
-    def abandon(self, status: str) -> None:
+    def file(self, path: Path) -> None:
+        if not self.whole:
+            self.client.log_artifact(self.id, str(path))
+
+    def end(self, status: str) -> None:
         if not self.whole:
             self.client.set_terminated(self.id, status)
 
@@ -169,18 +181,23 @@ def _name(key: str) -> str:
 
 
 class Tracker:
-    """Feeds a `Log` from a thread, so that the search never waits for MLflow."""
+    """Feeds a `Log` from a thread, so that the search never waits for MLflow.
+
+    A step that fails is tried again, so an outage that ends before the search costs nothing.
+    """
 
     def __init__(self, folder: RunFolder, config: Config) -> None:
         self.folder, self.uri = folder, tracking_uri(config.tracking)
         self.failure: str | None = None
-        for name, value in _ENVIRONMENT.items():
-            os.environ.setdefault(name, value)
-        self._patience = 60 if self.uri.startswith(_SQLITE) else 20  # seconds without progress
-        self._steps: queue.SimpleQueue[Callable[[Log], None] | None] = queue.SimpleQueue()
-        self._progressed = time.monotonic()
-        identifier = folder.identifier()
-        self._thread = background(lambda: self._serve(config.tracking, identifier))
+        self._open = partial(Log, config.tracking, folder.identifier(), folder.path.resolve().name)
+        self._patience = 60 if self.uri.startswith(_SQLITE) else 20  # seconds for a step
+        self._steps: deque[tuple[Callable[[Log], None], float]] = deque()  # with seconds to add
+        self._closed, self._given_up, self._progressed = Event(), False, time.monotonic()
+        self._experiment = ""
+        settings = ExitStack()  # they last as long as the thread, and the caller's own win
+        unset = {name: value for name, value in _ENVIRONMENT.items() if name not in os.environ}
+        settings.enter_context(environment(**unset))
+        self._thread = background(lambda: self._serve(settings))
 
     @property
     def remedy(self) -> str:
@@ -188,28 +205,58 @@ class Tracker:
             return "Repeat the command to log it."
         return f"Log it later with: raystab log {shlex.quote(str(self.folder.path))}"
 
-    def _serve(self, tracking: Tracking, identifier: str) -> None:
-        log = Log(tracking, identifier, self.folder.path.resolve().name)
-        while step := self._steps.get():
-            self._progressed = time.monotonic()
-            step(log)
+    @property
+    def page(self) -> str:
+        """The experiment's runs. Without the query, a fresh browser is shown a page of traces."""
+        server = redact(self.uri).partition("?")[0] if self.uri.startswith("http") else _LOCAL_UI
+        runs = f"#/experiments/{self._experiment}/runs?workflowType=machine_learning"
+        return f"{server.rstrip('/')}/{runs}"
 
-    def add(self, settings: Iterable[Curve]) -> None:
+    def _serve(self, settings: ExitStack) -> None:
+        log, tries = None, 0
+        with settings:
+            while not self._given_up and (not self._closed.is_set() or self._steps):
+                closed = self._closed.is_set()
+                try:
+                    log = log or self._open()
+                    self._experiment = log.experiment
+                    if not self._steps:
+                        self._closed.wait(0.1)
+                        continue
+                    self._steps[0][0](log)
+                    self._steps.popleft()
+                    tries, self._progressed = 0, time.monotonic()
+                except Exception:
+                    log, tries = None, tries + closed  # a new Log finds what did arrive
+                    if tries == _LAST_TRIES:
+                        raise
+                    self._closed.wait(_PAUSE)
+                    time.sleep(_LAST_PAUSE)
+
+    def add(self, records: Iterable[Record]) -> None:
         """The first draw's settings become children. The parent has a curve over all draws."""
-        for setting in settings:
-            if setting["draw"] == 0:
-                self._steps.put(partial(Log.child, setting=setting))
+        for record in records:
+            for setting in curves(record) if record.pack.draw == 0 else ():
+                self._steps.append((partial(Log.child, setting=setting, seconds=record.seconds), 0))
 
     def finish(self, selection: Result) -> None:
         """Log what is missing and wait. If MLflow fails, warn and set `failure`."""
-        self.add(selection.settings)
+        seconds = {}
+        with suppress(InputError):  # a result needs no pool, sound or at all
+            records = self.folder.journal.pool().draws.get(0, [])
+            seconds = {s.index: record.seconds for record in records for s in record.pack.settings}
+        for setting in (s for s in selection.settings if s["draw"] == 0):
+            step = partial(Log.child, setting=setting, seconds=seconds.get(setting["index"], 0))
+            self._steps.append((step, 0))
         self.close(_params(selection), _metrics(selection), RESULT_FILES)
 
     def close(self, params: Mapping[str, Any], metrics: Metrics, files: Iterable[str]) -> None:
-        self._steps.put(
-            lambda log: log.finish(params, metrics, [self.folder.path / f for f in files])
-        )
-        self.failure = self._wait(self._patience)
+        self._steps.append((partial(Log.summary, params=params, metrics=metrics), 0))
+        for path in (self.folder.path / name for name in files):
+            if path.exists():
+                upload = path.stat().st_size / _SLOWEST_UPLOAD
+                self._steps.append((partial(Log.file, path=path), upload))
+        self.failure = self._end("FINISHED", self._patience)
         if self.failure:
             warnings.warn(
                 f"The run is stored, but MLflow at {redact(self.uri)} did not take it "
@@ -219,19 +266,21 @@ class Tracker:
             )
 
     def abandon(self, interrupted: bool) -> None:
-        self._steps.put(lambda log: log.abandon("KILLED" if interrupted else "FAILED"))
-        self._wait(3)
+        """Unless it has been closed."""
+        if not self._closed.is_set():
+            self._end("KILLED" if interrupted else "FAILED", 3)
 
-    def _wait(self, patience: float) -> str | None:
-        self._steps.put(None)
+    def _end(self, status: str, patience: float) -> str | None:
+        self._steps.append((partial(Log.end, status=status), 0))
         self._progressed = time.monotonic()
-        while time.monotonic() - self._progressed < patience:
-            try:
-                error = self._thread.exception(timeout=0.2)
-            except TimeoutError:
-                continue
-            return None if error is None else redact_text(str(error), self.uri).split("\n")[0][:150]
-        return f"no answer in {patience} s"
+        self._closed.set()
+        while not wait([self._thread], 0.2).done:
+            with suppress(IndexError):  # the last step has just ended
+                if time.monotonic() - self._progressed > (limit := patience + self._steps[0][1]):
+                    self._given_up = True
+                    return f"no answer in {limit:.0f} s"
+        error = self._thread.exception()
+        return None if error is None else redact_text(str(error), self.uri).split("\n")[0][:150]
 
 
 class TrackingWarning(UserWarning):

@@ -2,7 +2,6 @@
 
 import json
 import runpy
-import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,13 +9,15 @@ import numpy as np
 import psutil
 import pytest
 import ray
-from helpers import ROOT, SMALL_NETS, block, table
+from helpers import ROOT, SMALL_NETS, block, table, wait_until
 from ray import tune
 from ray.cluster_utils import Cluster
 
 import raystab
+from raystab.base.background import background
 from raystab.cluster import session
 from raystab.cluster.actor import HELD_BYTES, start_actor
+from raystab.cluster.api import own_search
 from raystab.commands.check import Check
 from raystab.learners.settings import Pack, Setting
 
@@ -39,17 +40,19 @@ pytestmark = [pytest.mark.system, pytest.mark.usefixtures("cluster")]
 
 
 def study(search=SMALL_NETS, **config):
-    return raystab.Study(X, Y, {"search": search} | config)
+    """Without GPUs unless asked, since a look at one imports torch in a new process."""
+    cluster = {"gpus_per_trial": 0} | config.pop("cluster", {})
+    return raystab.Study(X, Y, {"search": search, "cluster": cluster} | config)
 
 
 @pytest.mark.parametrize("name", ["search_space", "own_tuner", "own_model"])
 def test_the_examples(name):
-    found = runpy.run_path(ROOT / "examples" / f"{name}.py", run_name="__main__")
+    found = runpy.run_path(f"{ROOT}/examples/{name}.py", run_name="__main__")
     assert {"x0", "x1", "x2"} <= set(found["selection"].selected)
     assert len(found["results"].get_dataframe()) == len(found["selection"].settings) > 1
 
 
-def test_workers_get_their_share_of_a_gpu_and_only_blinded_data():
+def test_workers_get_their_share_of_a_gpu_and_only_blinded_data(caplog):
     def model(data, params):
         yield ray.get_runtime_context().get_assigned_resources()["GPU"], np.ones(data.x.shape[:2])
 
@@ -58,6 +61,20 @@ def test_workers_get_their_share_of_a_gpu_and_only_blinded_data():
     )
     assert [result.metrics["loss"] for result in run.results] == [0.5, 0.5]
     assert not run.selection.selected
+    assert caplog.text.count("a GPU that torch cannot use") == 1
+    assert {setting["device"] for setting in run.selection.settings} == {"cpu"}
+
+
+def test_a_learner_that_uses_no_gpu_asks_for_none_and_its_data_is_freed():
+    def stored():
+        return set(ray._private.worker.global_worker.core_worker.get_all_reference_counts())
+
+    before = stored()
+    with session.Session(study({}, cluster={"gpus_per_trial": 2}), custom=False) as opened:
+        assert own_search(opened).selection.selected
+        (data,) = (reference.hex().encode() for reference in ray.get(opened.actor.lend.remote()))
+        assert data in stored() - before
+    wait_until(lambda: data not in stored(), 20)
 
 
 @pytest.mark.parametrize("asked", [{"gpus_per_trial": 2}, {"cpus_per_trial": 2}])
@@ -81,7 +98,7 @@ def test_a_failed_trial_gives_its_cause_and_no_selection():
         )
 
 
-def test_a_worker_the_actor_and_a_node_die_and_nothing_changes(cluster):
+def test_a_worker_the_actor_and_a_node_die_and_nothing_changes(cluster, database):
     def kill(title):
         mine = [
             p
@@ -94,15 +111,19 @@ def test_a_worker_the_actor_and_a_node_die_and_nothing_changes(cluster):
         cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
         cluster.add_node(**NODE)
 
-    faults = [lambda: kill("ray::ImplicitFunc"), lambda: kill("ray::PoolActor"), replace_node]
+    def packs():
+        return len(list(Path("run/pool").glob("*.json")))
 
-    def progress(done, total):
-        if faults and threading.current_thread() is threading.main_thread():
-            faults.pop(0)()
-
-    disturbed = raystab.cluster.run(study(LONG), progress=progress).selection
-    assert not faults
-    assert (disturbed.scores == raystab.select(X, Y, config={"search": LONG}).scores).all()
+    many = {"knockoffs": {"draws": 200}}  # of two packs each
+    running = background(lambda: raystab.cluster.run(raystab.Study(X, Y, many), out="run"))
+    for fault in (lambda: kill("ray::ImplicitFunc"), lambda: kill("ray::PoolActor"), replace_node):
+        before = packs()
+        wait_until(lambda before=before: packs() > before + 10)
+        assert packs() < 300
+        fault()
+    disturbed, calm = running.result(200).selection, raystab.select(X, Y, config=many)
+    assert (disturbed.scores == calm.scores).all()
+    assert disturbed.selected == calm.selected != []
 
 
 def test_optuna_repeats_with_any_worker_count_and_resumes(database):
@@ -124,16 +145,18 @@ def test_optuna_repeats_with_any_worker_count_and_resumes(database):
     assert (again.selection.scores == first.scores).all()
 
 
-def test_asha_stops_poor_settings_and_their_epochs_still_count():
+def test_asha_stops_poor_settings_and_their_epochs_still_count(caplog):
     search = LONG | {"scheduler": "asha", "lambdas": [0.001, 0.003, 1, 3, 10], "epochs": 40}
-    selection = raystab.cluster.run(study(search, cluster={"workers": 1})).selection
+    cluster = {"workers": 1, "gpus_per_trial": "auto"}
+    selection = raystab.cluster.run(study(search, cluster=cluster)).selection
+    assert "a GPU that torch cannot use" in caplog.text
     lengths = [len(setting["losses"]) for setting in selection.settings]
     assert lengths[0] == 40 > lengths[-1] > 0
     assert set(selection.selected[:3]) == {"a", "b", "c"}
 
 
 def test_all_draws_go_through_one_tuner_in_few_trials_and_resume(database):
-    first = raystab.cluster.run(raystab.Study(X, Y), out="run")
+    first = raystab.cluster.run(study({}, cluster={"workers": 2}), out="run")
     assert len(first.results) == 2 < first.selection.draws
     assert (first.selection.scores == raystab.select(X, Y).scores).all()
     for path in [Path("run/result.json"), *Path("run/pool").glob("d0[37]-s00001.json")]:
