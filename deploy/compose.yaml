@@ -3,7 +3,7 @@ name: raystab
 
 x-image: &image
   image: raystab:cpu
-  build: {context: .., dockerfile: deploy/Dockerfile}
+  pull_policy: never  # the head builds it
   restart: unless-stopped
 
 x-ray: &ray
@@ -22,6 +22,7 @@ x-ray: &ray
 services:
   head:
     <<: *ray
+    build: {context: .., dockerfile: deploy/Dockerfile}
     command: [ray, start, --head, --port=6379, --num-cpus=0, --dashboard-host=0.0.0.0,
               --disable-usage-stats, --block]
     ports: ["127.0.0.1:8265:8265"]

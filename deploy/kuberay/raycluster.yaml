@@ -33,6 +33,27 @@ spec:
           - name: shared
             persistentVolumeClaim: {claimName: raystab}
   workerGroupSpecs:
+    # For the learners that use no GPU, the default among them.
+    - groupName: cpu
+      replicas: 0
+      minReplicas: 0
+      maxReplicas: 8
+      rayStartParams: {}
+      template:
+        spec:
+          restartPolicy: Never
+          securityContext: {fsGroup: 1000}
+          containers:
+            - name: worker
+              image: raystab:cpu
+              resources:
+                requests: {cpu: "4", memory: 16Gi}
+                limits: {cpu: "4", memory: 16Gi}
+              volumeMounts:
+                - {name: shared, mountPath: /shared}
+          volumes:
+            - name: shared
+              persistentVolumeClaim: {claimName: raystab}
     - groupName: gpu
       replicas: 0
       minReplicas: 0

@@ -1,4 +1,5 @@
-# One search on the cluster of raycluster.yaml. Applied again, it resumes from the same --out.
+# One search on the cluster of raycluster.yaml. A RayJob runs once, so applying it again does
+# nothing. To resume from the same --out: kubectl replace --force -f deploy/kuberay/rayjob.yaml
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

@@ -9,12 +9,14 @@ from raystab.results.folder import RunFolder
 from raystab.selection import load
 
 
-def log(name: str, uri: str | None) -> bool:
+def log(name: str, uri: str | None, experiment: str | None = None) -> bool:
     folder = local_folder(name)
     selection = load(folder)
     stored = selection.config.tracking.uri
     given = uri or os.environ.get("MLFLOW_TRACKING_URI") or stored
-    tracker = Tracker(RunFolder(folder), selection.config.updated({"tracking.uri": given}))
+    named = experiment or selection.config.tracking.experiment
+    config = selection.config.updated({"tracking.uri": given, "tracking.experiment": named})
+    tracker = Tracker(RunFolder(folder), config)
     warnings.simplefilter("ignore", TrackingWarning)
     tracker.finish(selection)
     show_tracking(tracker)

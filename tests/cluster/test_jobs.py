@@ -1,7 +1,9 @@
 """Submitted jobs and a driver's faults, against the very commands that deploy/compose.yaml runs."""
 
 import glob
+import json
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -18,6 +20,7 @@ from helpers import (
     ROOT,
     SMALL_NETS,
     command,
+    exits,
     listening,
     logged_runs,
     process,
@@ -31,7 +34,7 @@ from helpers import (
 import raystab
 
 pytestmark = pytest.mark.system
-LONG = SMALL_NETS | {"lambdas": 6, "epochs": 800, "pack": 1}
+MANY = {"knockoffs": {"draws": 300}}
 MLFLOW = "http://127.0.0.1:5000"
 SERVICES = yaml.safe_load((ROOT / "deploy" / "compose.yaml").read_text())["services"]
 
@@ -179,7 +182,8 @@ def test_the_cluster_refuses_a_job_without_its_token(deployed):
 def test_the_driver_is_killed_then_interrupted_and_the_same_command_resumes(deployed):
     write_table("t.csv")
     env = deployed | {"MLFLOW_TRACKING_URI": "sqlite:///mlflow.db"}
-    words = ["run", "t.csv", "--target", "y", "--out", "run", *sets("search", LONG)]
+    words = ["run", "t.csv", "--target", "y", "--out", "run", "--set", "cluster.workers=1"]
+    words += sets("knockoffs", MANY["knockoffs"])
 
     def finished():
         return {path: path.stat().st_mtime_ns for path in Path("run/pool").glob("*.json")}
@@ -203,11 +207,14 @@ def test_the_driver_is_killed_then_interrupted_and_the_same_command_resumes(depl
     os.truncate(next(damaged.parent.glob(f"{damaged.stem}.*.npz")), 200)
     assert command(*words, env=env).returncode == 0
     assert kept.items() <= finished().items()
-    assert (
-        raystab.load("run").scores == raystab.select(*table(), config={"search": LONG}).scores
-    ).all()
+    resumed, calm = raystab.load("run"), raystab.select(*table(), config=MANY)
+    assert (resumed.scores == calm.scores).all()
+    assert resumed.selected == calm.selected != []
     parents, children = logged_runs(f"sqlite:///{Path.cwd()}/mlflow.db")
-    assert ([run.info.status for run in parents], len(children)) == (["FINISHED"], 6)
+    assert ([run.info.status for run in parents], len(children)) == (["FINISHED"], 2)
+    trained = json.loads(Path("run/pool/d00-s00000.json").read_text())["seconds"]
+    (sparse,) = (run.info for run in children if run.data.params["family"] == "sparse")
+    assert sparse.end_time - sparse.start_time == round(1000 * trained)
 
 
 def test_a_full_disk_stops_the_run_and_it_resumes_once_there_is_room(deployed):
@@ -245,20 +252,21 @@ def test_two_runs_share_the_cluster_and_a_new_database(deployed):
     assert (len(parents), len(children)) == (2, 8)
 
 
-def test_the_mlflow_ui_compares_settings_and_opens_the_report(deployed, page):
-    raystab.select(
-        *table(),
-        config={"search": SMALL_NETS | {"depths": [1, 2]}, "tracking": {"experiment": "ui"}},
-    ).save("run")
-    assert command("log", "run", "--uri", MLFLOW).returncode == 0
-    (parent,), children = logged_runs(MLFLOW, "ui")
-    experiment, runs = (
-        parent.info.experiment_id,
-        str([child.info.run_id for child in children]).replace("'", '"'),
-    )
-    page.goto(f'{MLFLOW}/#/compare-runs?runs={runs}&experiments=["{experiment}"]')
-    for text in ("Comparing 8 Runs", "log10_lambda", "best_cv_loss"):
-        page.get_by_text(text).first.wait_for(state="attached")
+def test_the_mlflow_ui_compares_settings_and_opens_the_report(deployed, page, capsys):
+    nets = {"search": SMALL_NETS | {"depths": [1, 2]}}
+    for name, config, axis in [("default", {}, "family"), ("nets", nets, "lambda")]:
+        raystab.select(*table(), config=config).save(name)
+        code, text = exits(capsys, "log", name, "--uri", MLFLOW, "--experiment", name)
+        assert code == 0
+        (parent,), children = logged_runs(MLFLOW, name)
+        page.goto(re.search(r"http\S+", text)[0])
+        page.locator(f"a[href*='runs/{parent.info.run_id}']").first.wait_for()
+        experiment = parent.info.experiment_id
+        runs = json.dumps([child.info.run_id for child in children], separators=",:")
+        page.goto(f'{MLFLOW}/#/compare-runs?runs={runs}&experiments=["{experiment}"]')
+        for title in (axis, "best_cv_loss"):
+            page.locator(".axis-title").get_by_text(title, exact=True).wait_for(state="attached")
+        assert len({frozenset(child.data.params) for child in children}) == 1
     page.goto(
         f'{MLFLOW}/#/metric?runs={runs}&metric="cv_loss"&experiments=["{experiment}"]&plot_metric_keys=["cv_loss"]'
     )

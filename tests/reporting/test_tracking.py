@@ -1,8 +1,35 @@
+import os
+import shutil
+import time
+from pathlib import Path
+
 import pytest
 from helpers import LASSO, command, free_port, logged_runs, table
 from mlflow import MlflowClient
 
 import raystab
+from raystab.reporting.tracking import Tracker
+from raystab.results.folder import RunFolder
+
+
+def test_logging_outlasts_an_outage_and_leaves_the_environment_as_it_was(database, monkeypatch):
+    result = raystab.select(*table(), config=LASSO)
+    result.save("run")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "99")
+    before = dict(os.environ)
+    Path("share").write_text("not mounted")
+    tracker = Tracker(
+        RunFolder(Path("run")), result.config.updated({"tracking.uri": "share/mlflow.db"})
+    )
+    time.sleep(0.3)
+    assert os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"] == "99"
+    Path("share").unlink()
+    Path("share").mkdir()
+    shutil.copy("mlflow.db", "share")
+    tracker.finish(result)
+    (parent,), children = logged_runs(tracker.uri)
+    assert (tracker.failure, parent.info.status, len(children)) == (None, "FINISHED", 5)
+    assert dict(os.environ) == before
 
 
 @pytest.mark.system
