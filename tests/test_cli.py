@@ -6,7 +6,6 @@ import pandas as pd
 import psutil
 import pytest
 from helpers import (
-    BIN,
     command,
     exits,
     logged_runs,
@@ -99,32 +98,36 @@ def test_embedded_ray_is_private(tmp_path, database):
     home.mkdir()
     env = {"HOME": home, "XDG_CONFIG_HOME": tmp_path / "xdg", "XDG_CACHE_HOME": tmp_path / "xdg"}
     program = """
-import os, pathlib, sys, ray
+import os, sys, ray
 from raystab.cluster.runtime import connected
 from raystab.config import Cluster
 
 init = ray.init
 def guarded(*arguments, **options):
-    assert pathlib.Path("~/ray_bootstrap_config.yaml").expanduser().read_text() == "{}"
     assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
     assert os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
     assert len(os.environ["RAY_AUTH_TOKEN"]) == 64
     init(*arguments, **options)
 ray.init = guarded
 with connected(Cluster()):
+    assert not ray.get_runtime_context().runtime_env  # nothing is uploaded
     print(ray.get(ray.remote(lambda: os.environ["HOME"]).remote()), flush=True)
     sys.stdin.readline()
 """
     env |= dict.fromkeys(
         ["RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "RAY_AUTH_TOKEN"]
     )
-    with process(
-        BIN / "python", "-c", program, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as driver:
+    Path("program.py").write_text(program)
+    Path("run").write_text('"$@"; exit')  # Ray knows `uv run` by a parent's command line
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with process("uv", "run", "python", "program.py", executable="sh", env=env, **pipes) as driver:
         assert driver.stdout.readline().strip() == str(home)
         family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
         sockets = [c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"]
+        lines = " ".join(word for p in family for word in p.cmdline())
         driver.communicate("\n")
+    assert "raylet" in lines
+    assert "dashboard.py" not in lines  # the process that would ask cloud metadata services
     assert sockets
     assert set(sockets) <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
     assert not list(home.iterdir())

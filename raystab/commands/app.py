@@ -258,12 +258,15 @@ def log(
     context: typer.Context,
     folder: Folder,
     uri: Annotated[str | None, Option(help="Where to, if not where the run tried.")] = None,
+    experiment: Annotated[
+        str | None, Option(metavar="NAME", help="The experiment, if not the run's own.")
+    ] = None,
 ) -> None:
     """Log a stored run to MLflow. Repeating this adds nothing."""
     _refuse_extra(context)
     from raystab.commands import log as command
 
-    raise typer.Exit(0 if command.log(folder, uri) else 1)
+    raise typer.Exit(0 if command.log(folder, uri, experiment) else 1)
 
 
 @app.command(context_settings=_SEVERAL)

@@ -66,9 +66,10 @@ def show_tracking(tracker: Tracker) -> None:
             "yellow",
         )
     elif uri.startswith("http"):
-        say(f"MLflow:  {uri}")
+        say(f"MLflow:  {tracker.page}")
     else:
         say(f"MLflow:  mlflow server --backend-store-uri {shlex.quote(uri)}")
+        say(f"         then open {tracker.page}")
 
 
 def show_tables(tables: dict[str, pd.DataFrame]) -> None:
