@@ -22,7 +22,7 @@ from raystab.simulate.outcomes import as_given, information, outcome_from
 
 N, P = 400, 50
 LEVELS = {"continuous": 1, "binary": 0.4, "survival": 0.6, "count": 2}
-# Each signal's size, in standard errors. The threshold is near 2.7.
+# Each signal's size, in standard errors. The threshold is near 3.
 SIZES = {"ten at 3": [3] * 10, "three at 3": [3] * 3, "twelve from 1 to 6": np.linspace(1, 6, 12)}
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from records import LEVELS, RESULTS, markdown, read, with_error
 
-from raystab.reporting.plots import panels, styled
+from raystab.reporting.canvas import panels, styled
 from raystab.simulate.designs import DESIGNS
 
 DOCS = Path(__file__).parents[1] / "docs"

@@ -9,12 +9,12 @@ __version__ = VERSION
 
 if TYPE_CHECKING:
     from raystab import cluster
-    from raystab.api import make_knockoffs, select
+    from raystab.api import make_knockoffs, select, select_many
     from raystab.base.errors import InputError, RunError
     from raystab.config import Config
     from raystab.experiments.instability import instability
     from raystab.inference.filter import knockoff_filter
-    from raystab.selection import Selection, load
+    from raystab.selection import Selection, Selections, load
     from raystab.selector import KnockoffSelector
     from raystab.study import Study
 
@@ -24,6 +24,7 @@ __all__ = [
     "KnockoffSelector",
     "RunError",
     "Selection",
+    "Selections",
     "Study",
     "cluster",
     "instability",
@@ -31,6 +32,7 @@ __all__ = [
     "load",
     "make_knockoffs",
     "select",
+    "select_many",
 ]
 
 # Names load on first use, which keeps `raystab --help` quick and Ray out of `select`.
@@ -40,12 +42,14 @@ _HOMES = {
     "KnockoffSelector": "selector",
     "RunError": "base.errors",
     "Selection": "selection",
+    "Selections": "selection",
     "Study": "study",
     "instability": "experiments.instability",
     "knockoff_filter": "inference.filter",
     "load": "selection",
     "make_knockoffs": "api",
     "select": "api",
+    "select_many": "api",
 }
 
 

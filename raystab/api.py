@@ -1,6 +1,6 @@
 """The one-call interfaces, which need neither Ray nor MLflow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +9,12 @@ import pandas as pd
 from raystab.assessment import select_here
 from raystab.base.errors import InputError
 from raystab.base.streams import stream
-from raystab.config import ConfigSource, load_config
+from raystab.config import Config, ConfigSource, load_config
 from raystab.hypotheses.groups import Hypotheses
 from raystab.knockoffs.modelled import Modelled
 from raystab.knockoffs.supplied import as_table
-from raystab.selection import Selection
+from raystab.selection import Selection, Selections
+from raystab.several import Several
 from raystab.study import Study
 from raystab.table.arrangement import arrange_columns
 from raystab.table.dataset import as_frame
@@ -43,14 +44,10 @@ def select(
     measured. By default they are looked for in X. `subject="none"` declares the rows independent.
     `exposure`, a name or a vector too, makes y a count, and is what its rate is per.
     """
-    changes = {name: value for name, value in (("fdr", fdr), ("seed", seed)) if value is not None}
-    config = load_config(config).updated(changes)
-    if config.search.needs_tune:
-        raise InputError("Optuna and ASHA run on Ray Tune. Use raystab run or raystab.cluster.run.")
     study = Study(
         X,
         y,
-        config,
+        _configured(config, fdr, seed),
         covariates=covariates,
         groups=groups,
         knockoffs=knockoffs,
@@ -59,6 +56,51 @@ def select(
         exposure=exposure,
     )
     return select_here(study)
+
+
+def select_many(
+    X: Any,
+    Y: Any,
+    fdr: float | None = None,
+    covariates: Any = None,
+    groups: Any = "auto",
+    config: ConfigSource = None,
+    seed: int | None = None,
+    *,
+    subject: Any = None,
+    time: Any = None,
+    exposure: Any = None,
+) -> Selections:
+    """`select` for each outcome in Y, on one model of X and the same draws of the knockoffs.
+
+    Y is a table, names in X, or a mapping from names to outcomes as `select` takes them. Each
+    outcome uses the rows that have it.
+    """
+    ys, named = _outcomes(Y), {"subject": subject, "time": time, "exposure": exposure}
+    config = _configured(config, fdr, seed)
+    several = Several(X, ys, config, covariates=covariates, groups=groups, **named)
+    return Selections(dict(zip(ys, map(select_here, several.studies), strict=True)))
+
+
+def _outcomes(Y: Any) -> dict[Any, Any]:
+    if isinstance(Y, Mapping):
+        ys = dict(Y)
+    elif isinstance(Y, str) or (isinstance(Y, list | tuple) and all(isinstance(n, str) for n in Y)):
+        ys = {name: name for name in ([Y] if isinstance(Y, str) else Y)}
+    else:
+        labelled = isinstance(Y, pd.DataFrame | pd.Series)
+        ys = {name: y if labelled else y.array for name, y in as_frame(Y, "Y").items()}
+    if not ys:
+        raise InputError("Y has no outcome.")
+    return ys
+
+
+def _configured(config: ConfigSource, fdr: float | None, seed: int | None) -> Config:
+    changes = {name: value for name, value in (("fdr", fdr), ("seed", seed)) if value is not None}
+    config = load_config(config).updated(changes)
+    if config.search.needs_tune:
+        raise InputError("Optuna and ASHA run on Ray Tune. Use raystab run or raystab.cluster.run.")
+    return config
 
 
 def make_knockoffs(

@@ -1,7 +1,6 @@
 """Judging a study's predictor: the whole selection is repeated without each fold's rows."""
 
 from dataclasses import dataclass, replace
-from math import ceil
 
 from raystab.base.threads import threads_for
 from raystab.config import Config
@@ -9,7 +8,7 @@ from raystab.estimates.folds import Folds, Held
 from raystab.estimates.records import Performance
 from raystab.knockoffs.modelled import Modelled
 from raystab.knockoffs.sharing import on_rows, remembering
-from raystab.search.sizing import FEWEST_DRAWS
+from raystab.search.sizing import fewest_draws
 from raystab.selection import Selection
 from raystab.study import Study, search_here
 
@@ -27,7 +26,7 @@ class Assessment:
         data, modelled = study.data, study.modelled
         order = modelled.order.rows(*data.outcome.response().T, data.outcome.values)
         folds = Folds.of(data, modelled.rows, order, study.config.seed)
-        config = study.config.updated({"knockoffs.draws": fold_draws(study.config)})
+        config = study.config.updated({"knockoffs.draws": fewest_draws(study.config)})
         return cls(folds, remembering(modelled), config)
 
     def held(self, fold: int) -> Held:
@@ -42,12 +41,6 @@ class Assessment:
 
     def here(self) -> Performance:
         return self.folds.performance([self.held(fold) for fold in range(self.folds.count)])
-
-
-def fold_draws(config: Config) -> int:
-    """As few as let a list have one member. `config` is settled."""
-    least = ceil(1 / (config.fdr * int(config.knockoffs.copies)) - 1e-9)
-    return min(int(config.knockoffs.draws), max(FEWEST_DRAWS, least))
 
 
 def select_here(study: Study) -> Selection:

@@ -2,10 +2,12 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from raystab.reporting import outcomes
 from raystab.reporting.report import notebook_view, render
 from raystab.results.folder import RunFolder
+from raystab.results.outcomes import Results
 from raystab.results.result import Result
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ class Selection(Result):
         return figures(self)
 
     def _repr_html_(self) -> str:
-        return notebook_view(self)
+        return notebook_view(render(self))
 
     def __repr__(self) -> str:
         names = self.selected
@@ -36,6 +38,33 @@ class Selection(Result):
         return f"Selection({len(names)} of {len(self.features)} at q={self.fdr:g}: [{listed}])"
 
 
-def load(folder: str | PathLike[str]) -> Selection:
-    """The result stored in a run folder."""
-    return RunFolder(Path(folder)).read_result(Selection)
+class Selections(Results[Selection]):
+    """A mapping from each outcome to its `Selection`, which can draw and store itself."""
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write a folder for each outcome, with the joint table and report beside them."""
+        run = RunFolder(Path(folder))
+        run.require_empty()
+        for selection, own in zip(
+            self.values(), run.claim_outcomes(list(self)).values(), strict=True
+        ):
+            selection.save(own.path)
+        run.write_results(self, outcomes.render(self))
+
+    def figures(self) -> dict[str, "Figure"]:
+        return outcomes.figures(self)
+
+    def _repr_html_(self) -> str:
+        return notebook_view(outcomes.render(self, linked=False))
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{name!r}: {n}" for name, n in self.counts["selected"].items())
+        return f"Selections(discoveries at q={self.fdr:g}: {{{counts}}})"
+
+
+def load(folder: str | PathLike[str]) -> Any:
+    """The `Selection` stored in a run folder, or the `Selections` of several outcomes."""
+    run = RunFolder(Path(folder))
+    if parts := run.outcomes:
+        return Selections({name: part.read_result(Selection) for name, part in parts.items()})
+    return run.read_result(Selection)

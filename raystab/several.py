@@ -1,9 +1,9 @@
 """Several outcomes of one table, which share its model and the draws of the knockoffs."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from raystab.base.errors import InputError
 from raystab.config import Config
 from raystab.hypotheses import named
 from raystab.knockoffs.modelled import Modelled
@@ -21,7 +21,7 @@ class Several:
     def __init__(
         self,
         X: Any,
-        ys: list[Any],
+        ys: Mapping[Any, Any],
         config: Config,
         *,
         covariates: Any = None,
@@ -37,8 +37,6 @@ class Several:
             setting = named.as_setting(groups, as_frame(X), features)
             config = config.updated({"knockoffs.groups": setting})
         self.config, self.data = settled(config, features), [m.within(self.whole) for m in measured]
-        if len({data.outcome.name for data in self.data}) < len(ys):
-            raise InputError("Two outcomes have the same name. Rename one.")
         self._masks = [one.rows[self.whole.kept_rows] for one in measured]
         given = with_gaps(features, self.whole.covariates, self._masks)
         self._modelled = Modelled.of(

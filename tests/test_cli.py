@@ -71,7 +71,7 @@ def test_the_main_job(capsys, tmp_path):
     assert set(stored.selected) == set(NAMES.values())
     assert "'=1+1" in pd.read_csv("run/selection.csv")["feature"].tolist()
     files = {path: path.stat().st_mtime_ns for path in Path("run").rglob("[!.]*.*")}
-    assert {path.suffix for path in files} == {".csv", ".html", ".yaml", ".json", ".npz"}
+    assert {path.suffix for path in files} == {".csv", ".html", ".yaml", ".json", ".npz", ".svg"}
 
     assert exits(capsys, *words)[0] == 0
     assert exits(capsys, *words, "--seed", 1)[0] == 2
@@ -190,13 +190,6 @@ def test_a_search_that_will_not_fit_is_refused_with_what_would(capsys, monkeypat
     assert not Path("run").exists()
 
 
-def test_each_target_gets_a_run_that_leaves_out_the_others(capsys, monkeypatch):
-    runs = {}
-    monkeypatch.setattr("raystab.commands.run.run", lambda c, out: runs.update({out: c.data}))
-    words = "run t.csv --target a/b --target y --ignore c --out run"
-    assert exits(capsys, *words.split())[0] == 0
-    assert {out: (data.target, data.ignore) for out, data in runs.items()} == {
-        "run/a_b": ("a/b", ["c", "y"]),
-        "run/y": ("y", ["c", "a/b"]),
-    }
-    assert "one --target" in exits(capsys, *words.split(), "--event", "e")[1]
+def test_an_event_goes_with_one_target(capsys):
+    words = "run t.csv --target a --target y --event e --out run"
+    assert "one --target" in exits(capsys, *words.split())[1]

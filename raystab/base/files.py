@@ -30,9 +30,13 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    write_text(path, as_csv(table))
+
+
+def as_csv(table: "pd.DataFrame") -> str:
     """A leading apostrophe keeps a spreadsheet from running a text cell as a formula."""
 
     def inert(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
 
-    write_text(path, table.map(inert).to_csv(index=False))
+    return table.map(inert).rename(columns=inert).to_csv(index=False)

@@ -29,6 +29,8 @@ app = typer.Typer(
       raystab run cohort.csv --target diagnosis --covariates age,sex --out runs/first
       raystab check cohort.csv --target diagnosis
       raystab show runs/first
+      raystab predict runs/first new.csv
+      raystab plan pilot.csv --target diagnosis
     """,
 )
 
@@ -98,8 +100,8 @@ def _refuse_extra(context: typer.Context) -> None:
         raise InputError(f"Unexpected argument: {redact(context.args[0])}")
 
 
-def _configured(context: typer.Context) -> list["Config"]:
-    """The file, then --set, then the named options. Each target leaves out the others."""
+def _configured(context: typer.Context) -> tuple["Config", list[str]]:
+    """The file, then --set, then the named options; and all targets, of which it has the first."""
     import csv
 
     from raystab.config import load_config, parse_assignments
@@ -134,13 +136,13 @@ def _configured(context: typer.Context) -> list["Config"]:
     config = config.updated(changes)
     if len(targets) > 1 and config.data.event:
         raise InputError("--event goes with one --target. Make a run for each survival outcome.")
-    ignored = config.data.ignore
-    return [
-        config.updated(
-            {"data.target": name, "data.ignore": ignored + targets[:i] + targets[i + 1 :]}
-        )
-        for i, name in enumerate(targets)
-    ] or [config]
+    return config.updated({"data.target": targets[0]} if targets else {}), targets
+
+
+def _for_target(config: "Config", target: str, targets: list[str]) -> "Config":
+    """With the other targets left out."""
+    others = [name for name in targets if name != target]
+    return config.updated({"data.target": target, "data.ignore": config.data.ignore + others})
 
 
 @app.command(context_settings=_SEVERAL)
@@ -163,6 +165,12 @@ def run(
     seed: Seed = None,
     config: ConfigFile = None,
     changes: Changes = None,
+    validate: Annotated[
+        str | None,
+        Option(
+            metavar="TABLE", help="Another cohort, on which to judge the list and its predictor."
+        ),
+    ] = None,
 ) -> None:
     """Select features; write selection.csv and report.html; log to MLflow.
 
@@ -173,11 +181,11 @@ def run(
       raystab run genes.csv.gz --outcome-file traits.csv --id mouse --target bmi --out runs/c
       raystab run cohort.csv --target y --config deeplink --set search.epochs=50 --out runs/d
     """
-    configured = _configured(context)
+    configured, targets = _configured(context)
     from raystab.commands import run as command
 
     try:
-        command.run_each(configured, out)
+        command.run(configured, out, targets, validate)
     except KeyboardInterrupt:
         print(f"raystab: Interrupted.{RESUME}", file=sys.stderr)
         raise
@@ -224,10 +232,114 @@ def check(
     Example:
       raystab check cohort.csv --target diagnosis --covariates age,sex
     """
-    configured = _configured(context)
+    configured, targets = _configured(context)
     from raystab.commands import check as command
 
-    raise typer.Exit(0 if all([command.check(one, replicates) for one in configured]) else 1)
+    each = [_for_target(configured, name, targets) for name in targets] or [configured]
+    raise typer.Exit(0 if all([command.check(one, replicates) for one in each]) else 1)
+
+
+@app.command(context_settings=_SEVERAL)
+def plan(
+    context: typer.Context,
+    table: Table = None,
+    target: Target = None,
+    event: Event = None,
+    event_value: EventValue = None,
+    exposure: Exposure = None,
+    covariates: Covariates = None,
+    subject: Subject = None,
+    ignore: Ignore = None,
+    outcome_file: OutcomeFile = None,
+    id: Id = None,
+    fdr: Fdr = None,
+    exact: Exact = False,
+    seed: Seed = None,
+    config: ConfigFile = None,
+    changes: Changes = None,
+    rows: Annotated[
+        str, Option(metavar="N,N", help="Sizes of the study. [default: 100 to 1600, doubling]")
+    ] = "",
+    effects: Annotated[
+        str,
+        Option(
+            metavar="E,E",
+            help="Per standard deviation: ratios, or slopes against the noise. "
+            "[default: 1.3,1.6,2 or 0.15,0.25,0.4]",
+        ),
+    ] = "",
+    signals: Annotated[
+        str, Option(metavar="K,K", help="How many features matter. [default: 5,20]")
+    ] = "",
+    replicates: Annotated[
+        int, Option(min=2, metavar="N", help="The most simulated studies for each figure.")
+    ] = 20,
+    out: Annotated[
+        str | None, Option(metavar="DIR", help="A new folder. [default: plan, plan-2, ...]")
+    ] = None,
+) -> None:
+    """How many rows would a study need? Power, from the columns of a pilot table.
+
+    Of the outcome it uses only the kind, and the share of cases or events.
+
+    \b
+    Example:
+      raystab plan pilot.csv --target diagnosis --effects 1.5,2 --signals 10 --out runs/plan
+    """
+    configured, targets = _configured(context)
+    configured = _for_target(configured, targets[0], targets) if targets else configured
+    grid = [
+        _numbers(text, name)
+        for name, text in dict(rows=rows, effects=effects, signals=signals).items()
+    ]
+    from raystab.commands import plan as command
+
+    command.run(configured, out, grid[0], grid[1], grid[2], replicates)
+
+
+def _numbers(text: str, option: str) -> list[float]:
+    try:
+        return [float(word) for word in text.split(",") if word.strip()]
+    except ValueError:
+        raise InputError(
+            f"--{option} takes numbers between commas, not {redact(text)!r}."
+        ) from None
+
+
+@app.command(context_settings=_SEVERAL)
+def predict(
+    context: typer.Context,
+    folder: Folder,
+    table: Annotated[str, Argument(help="New rows, in any format that run reads.")],
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="A new CSV file. [default: TABLE-predictions.csv]")
+    ] = None,
+    by: Annotated[
+        float | None, Option(metavar="T", help="For survival: give the chance of an event by T.")
+    ] = None,
+    outcome_file: OutcomeFile = None,
+    id: Id = None,
+    subject: Subject = None,
+    changes: Changes = None,
+) -> None:
+    """Predict new rows from a run's discoveries and covariates.
+
+    If the table has the outcome, also judge the predictions and test which discoveries replicate.
+
+    \b
+    Example:
+      raystab predict runs/first second-cohort.xlsx
+    """
+    from raystab.config import parse_assignments
+
+    keys = parse_assignments([*(changes or []), *context.args])
+    if other := [key for key in keys if not key.startswith("data.")]:
+        raise InputError(f"predict takes only keys of data, such as data.sheet, not {other[0]!r}.")
+    named = {"outcome_path": outcome_file, "id": id, "subject": subject}
+    keys = {key.removeprefix("data."): value for key, value in keys.items()}
+    from raystab.commands import predict as command
+
+    command.predict(folder, table, out, by, keys | {k: v for k, v in named.items() if v})
 
 
 @app.command(context_settings=_SEVERAL)
@@ -287,12 +399,12 @@ def instability(
     Example:
       raystab instability cohort.csv --target y --set search.importance=deeplift --out runs/i
     """
-    configured = _configured(context)
-    if len(configured) > 1:
+    configured, targets = _configured(context)
+    if len(targets) > 1:
         raise InputError("instability takes one --target.")
     from raystab.commands import instability as command
 
-    command.instability(configured[0], seeds, out)
+    command.instability(configured, seeds, out)
 
 
 @app.command(context_settings=_SEVERAL)

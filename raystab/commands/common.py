@@ -12,8 +12,10 @@ from raystab.config import Config
 from raystab.reporting import terminal
 from raystab.reporting.terminal import say
 from raystab.reporting.tracking import Tracker, tracking_uri
+from raystab.several import Several
 from raystab.study import Study
-from raystab.table.inputs import read_inputs
+from raystab.table.dataset import Dataset
+from raystab.table.inputs import read_inputs, read_outcomes
 from raystab.table.notes import PRIVATE
 
 
@@ -44,17 +46,33 @@ def read_study(config: Config) -> Study:
     x, y = read_inputs(config.data)
     if y is None:
         raise InputError("Name the outcome's column with --target.")
+    _show_private(x)
+    study = Study(x, y, config)
+    _show_data(study.data, [study.data])
+    return study
+
+
+def read_studies(config: Config, targets: list[str]) -> list[Study]:
+    x, ys = read_outcomes(config.data, targets)
+    _show_private(x)
+    several = Several(x, dict(zip(targets, ys, strict=True)), config)
+    _show_data(several.whole, several.data)
+    return several.studies
+
+
+def _show_private(x: pd.DataFrame) -> None:
     for note in x.attrs.get(PRIVATE, []):
         say(note, "yellow")
-    study = Study(x, y, config)
-    data = study.data
-    terminal.show_columns(data.features, data.covariates, data.left_out)
-    say(f"Outcome {data.outcome.name}: {data.outcome.describe()}")
-    if dropped := int((~data.kept_rows).sum()):
-        say(f"  {dropped:,} rows have no outcome and were dropped")
-    for note in data.notes:
+
+
+def _show_data(whole: Dataset, each: list[Dataset]) -> None:
+    terminal.show_columns(whole.features, whole.covariates, whole.left_out)
+    for data in each:
+        say(f"Outcome {data.outcome.name}: {data.outcome.describe()}")
+        if dropped := int((~data.kept_rows).sum()):
+            say(f"  {dropped:,} rows have no outcome and were dropped")
+    for note in dict.fromkeys(note for data in each for note in data.notes):
         say(note)
-    return study
 
 
 def show_tracking(tracker: Tracker) -> None:

@@ -1,50 +1,67 @@
 """`raystab run` and `raystab demo`."""
 
 import os
-import re
 import warnings
-from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
 
-from raystab.commands.common import lasting, read_study, show_tracking
+from raystab.base.errors import InputError
+from raystab.commands.common import lasting, read_studies, read_study, show_tracking
+from raystab.commands.predict import Another
 from raystab.config import Config
-from raystab.reporting import terminal
+from raystab.reporting import outcomes, terminal
+from raystab.reporting.report import render
 from raystab.reporting.terminal import say
 from raystab.reporting.tracking import TrackingWarning
 from raystab.results.folder import RunFolder
 from raystab.search.forecast import forecast
+from raystab.selection import Selections
 
 
-def run_each(configs: list[Config], out: str) -> None:
+def run(config: Config, out: str, targets: Sequence[str] = (), validate: str | None = None) -> None:
     """Several targets get a folder each, inside `out`."""
-    if len(configs) == 1:
-        return run(configs[0], out)
-    names = [re.sub(r"\W+", "_", str(config.data.target))[:80] for config in configs]
-    alike = Counter(name.lower() for name in names)
-    for i, (config, name) in enumerate(zip(configs, names, strict=True), 1):
-        say(f"Target {i} of {len(configs)}: {config.data.target}", "bold")
-        run(config, f"{out}/{name}" if alike[name.lower()] == 1 else f"{out}/{name}-{i}")
-    say("The false discovery rate holds for each list, and not for their union.")
-
-
-def run(config: Config, out: str) -> None:
     folder, config = lasting(out, config)
-    study = read_study(config)
+    several = len(targets) > 1
+    studies = read_studies(config, list(targets)) if several else [read_study(config)]
+    another = Another.of(validate, studies) if validate else None
+    folders = [folder]
+    if several:
+        folders = [part.path for part in RunFolder(folder).claim_outcomes(list(targets)).values()]
     here = not (config.cluster.address or os.environ.get("RAY_ADDRESS"))
-    if not RunFolder(folder).finished:
-        say(forecast(study.config, study.cells, len(study.data.features.values), here).describe())
+    if not RunFolder(folders[-1]).finished:
+        first = studies[0]
+        say(forecast(first.config, first.cells, len(first.data.features.values), here).describe())
     # Ray is slow to import, and bad input should not wait for it.
     from raystab.cluster.api import own_search
     from raystab.cluster.session import Session
 
     warnings.simplefilter("ignore", TrackingWarning)
-    with (
-        Session(study, folder, custom=False) as session,
-        terminal.progress_bar("Searching") as progress,
-    ):
-        selection = own_search(session, progress=progress).selection
-    terminal.show_selection(selection)
+    selections = []
+    for study, path in zip(studies, folders, strict=True):
+        with (
+            Session(study, path, custom=False) as session,
+            terminal.progress_bar("Searching") as progress,
+        ):
+            selections.append(own_search(session, progress=progress).selection)
+            if another and another.judge(selections[-1]):
+                session.folder.write_result(selections[-1], render(selections[-1]))
+    if several:
+        results = Selections(dict(zip(targets, selections, strict=True)))
+        RunFolder(folder).write_results(results, outcomes.render(results))
+        terminal.show_outcomes(results)
+    else:
+        terminal.show_selection(selections[0])
+    _show_files(folder)
+    assert session.tracker
+    show_tracking(session.tracker)
+    if another and another.faults:
+        raise InputError(
+            f"The run is stored, but --validate failed. {another.faults[0]} Mend the table and "
+            "repeat the command, which will not search again."
+        )
+
+
+def _show_files(folder: Path) -> None:
     say()
     say(f"Report:  {folder / 'report.html'}")
     say(f"Table:   {folder / 'selection.csv'}")
-    assert session.tracker
-    show_tracking(session.tracker)

@@ -13,6 +13,15 @@ def show(
 ) -> None:
     folder = local_folder(name)
     stored = RunFolder(folder)
+    if parts := stored.outcomes:
+        for outcome, part in parts.items():
+            say(f"{outcome}", "bold")
+            if part.started or part.finished:
+                show(str(part.path), fdr, rule, size, everything)
+            say("" if part.started or part.finished else "Its search has not started.")
+        if all(part.finished for part in parts.values()) and not (fdr or rule or size):
+            terminal.show_outcomes(load(folder))
+        return
     if stored.started and not stored.finished:
         status, total = stored.journal.status(), stored.run.rows
         share = f" of {total:,} ({status.rows / total:.0%})" if total else ""

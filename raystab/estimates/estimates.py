@@ -48,9 +48,13 @@ class Estimates(BaseModel):
         panel = Panel.of(data, rows, order, groups, chosen)
         blocks, tested = panel.blocks, tested_pairs(panel, len(groups))
         pairs = [pair.part for pair in tested if pair.q_value <= fdr]
+        pairs = [part for part in pairs if part.of[0] not in panel.guests]
         lines = blocks.lines(panel.adjusted)
         shapes = curves_needed(panel, lines + pairs) + pairs
         refit = Refit(panel, lines + shapes)
+        paired = Refit(
+            panel, blocks.lines(panel.adjusted + panel.guests) + [t.part for t in tested]
+        )
         effects = refit.effects(threshold(fdr, max(1, len(panel.leaders)), len(np.unique(groups))))
         clearest = {row["feature"]: row["output"] for row in reversed(effects)}
 
@@ -68,10 +72,10 @@ class Estimates(BaseModel):
                     first=part.of[0],
                     second=part.of[1],
                     q_value=significant(q, 4)[0],
-                    meaning=refit.meaning(part),
+                    meaning=paired.meaning(part),
                 )
                 for part, q in tested
-                if part.of[0] in panel.leaders
+                if part.of[0] not in panel.given
             ],
             predictor=predictor(panel.given + panel.members),
             plain=predictor(panel.given),

@@ -100,6 +100,11 @@ class Fit:
         free = max(1, min(self.free, self.regression.count - 1))
         return np.sqrt(np.maximum(model, sandwich).clip(1e-300)) * stdtrit(free, 0.975) / Z95
 
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """Of each weight, in standard errors."""
+        return np.abs(self.beta) / self.errors(np.eye(len(self.beta)))
+
     def tests(self, blocks: list[np.ndarray]) -> np.ndarray:
         """For each block of columns, the p-value of the score test that it adds nothing.
 

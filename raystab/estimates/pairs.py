@@ -1,17 +1,17 @@
-"""Which discoveries act together, and which change the effect of a covariate.
+"""Which discoveries act together, and which features change the effect of a covariate.
 
 A pair is null if its product adds nothing, on the scale of the effects, to a smooth curve in each
 column and to the other pairs. Swapping a column with its copy would break its main effect, so
 knockoffs cannot test that. Each pair gets a score test instead.
 
-Only pairs of discoveries are tested, but the discoveries were chosen with the same y, and for their
-products too. So Benjamini and Hochberg's method counts every pair of the table, as if the untested
-had p = 1. That holds however they were chosen. The count is weighted toward the columns that have a
-clear main effect, which is asymptotically independent of a product's score.
+Few pairs are tested, and their members were chosen with the same y, for their products too. So
+Benjamini and Hochberg's method counts every pair of the table, as if the untested had p = 1, which
+holds however they were chosen. The count is weighted toward the columns that have a clear main
+effect, since that is asymptotically independent of a product's score.
 """
 
-from itertools import combinations
-from math import comb
+from itertools import combinations, product
+from math import comb, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -35,30 +35,27 @@ class Tested(NamedTuple):
 def tested_pairs(panel: Panel, features: int) -> list[Tested]:
     """Strongest first. Pairs of two covariates are among them, to be allowed for."""
     blocks = panel.blocks
-    lines = blocks.lines(panel.adjusted)
+    lines = blocks.lines(panel.adjusted + panel.guests)
     most = min(MOST_FEATURES, int(np.sqrt(2 * _CELLS / blocks.count)))
-    names = [*list(panel.leaders)[:most], *panel.given[:MOST_COVARIATES]]
-    names = [name for name in names if Part("line", (name,)) in lines]
-    products = {part: blocks(part) for part in (Part("pair", of) for of in combinations(names, 2))}
-    products = {part: z for part, z in products.items() if z.shape[1] <= _WIDEST}
-    if not products or not panel.leaders:
+    names, given = list(panel.leaders)[:most], panel.given[:MOST_COVARIATES]
+    products = {}
+    for pair in (*combinations(names + given, 2), *product(panel.guests, given)):
+        if 0 < prod(blocks(Part("line", (name,))).shape[1] for name in pair) <= _WIDEST:
+            products[Part("pair", pair)] = blocks(Part("pair", pair))
+    own = np.array([part.of[0] not in given for part in products], dtype=bool)
+    if not own.any():
         return []
-    parts = lines + blocks.curves(panel.adjusted)
+    parts = lines + blocks.curves(panel.adjusted + panel.guests)
     x, places, contrasts = blocks.design(parts), blocks.places(parts), panel.contrasts()
     least = np.full(len(products), np.inf)
     for rows, regression in contrasts:
         fit = regression.fit(x[rows])
-        z = np.abs(fit.beta) / fit.errors(np.eye(len(fit.beta)))
-        clear = {
-            name
-            for name in panel.leaders
-            if name in names and 2 * ndtr(-z[places[Part("line", (name,))]].max()) < 0.05 / features
-        }
+        p = {a.of[0]: 2 * ndtr(-fit.sizes[places[a]].max()) for a in lines if a.kind == "line"}
+        clear = {name for name in panel.leaders if p.get(name, 1) < 0.05 / features}
         prices = len(contrasts) * _prices(list(products), clear, set(panel.given), features)
         candidates = [z[rows] for z in products.values()]
-        p = stepwise(fit, x[rows], candidates, prices / _ENTRY, MOST_PAIRS)
-        least = np.minimum(least, np.where(p < 1, p * prices, np.inf))
-    own = np.array([not set(part.of) <= set(panel.given) for part in products])
+        entered = stepwise(fit, x[rows], candidates, prices / _ENTRY, MOST_PAIRS)
+        least = np.minimum(least, np.where(entered < 1, entered * prices, np.inf))
     least[own] = bh(least[own] / own.sum())
     found = [Tested(part, q) for part, q in zip(products, least.tolist(), strict=True)]
     return sorted((pair for pair in found if pair.q_value <= _ENTRY), key=lambda p: p.q_value)

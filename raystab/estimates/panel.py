@@ -16,7 +16,7 @@ from raystab.table.whitening import Whitening
 
 MOST_COLUMNS, MOST_KNOTS, FEWEST_UNITS = 300, 4, 8
 _FEWEST_ROWS, _WORK = 5000, 5e8  # rows times squared columns, above which rows are sampled
-_CONTRASTS = 5
+_CONTRASTS, _GUESTS, _PROMISING = 5, 3, 3.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Panel:
     local: list[str]  # those that mean nothing in another table: sites that were found, and time
     leaders: dict[str, int]  # each discovery's leading member, strongest first, with its feature
     members: list[str]  # the leaders, then the others
+    guests: list[str]  # not selected, but they may change the effect of a covariate
 
     @classmethod
     def of(
@@ -39,7 +40,8 @@ class Panel:
         leading = np.isin(np.arange(len(chosen)), np.unique(groups[chosen], return_index=True)[1])
         chosen = np.append(chosen[leading], chosen[~leading])[:MOST_COLUMNS]
         covariates = every.with_trend(data.covariates)
-        columns = covariates.beside(data.features.take(chosen))
+        guests = _guests(data, order[every.take(order).sample(_FEWEST_ROWS)], chosen)
+        columns = covariates.beside(data.features.take(np.append(chosen, guests)))
         width = (len(columns.owner) + 20) ** 2 * len(families(data.outcome))
         order = order[every.take(order).sample(int(max(_FEWEST_ROWS, _WORK / width)))]
         outcome = data.outcome.take(order)
@@ -51,7 +53,7 @@ class Panel:
         names, count = list(map(str, columns.names)), len(covariates.names)
         local = [*map(str, data.sites), *names[len(data.covariates.names) : count]]
         given = [name for name in names[: len(data.covariates.names)] if name not in data.sites]
-        leaders = list(zip(names[count:], chosen.tolist(), strict=True))
+        leaders = list(zip(names[count:], chosen.tolist(), strict=False))
         return cls(
             blocks_of(columns.on(order), knots),
             outcome,
@@ -59,7 +61,8 @@ class Panel:
             [name for name in given if name != getattr(outcome, "per", None)],
             [name for name in local if name not in given],
             dict(leaders[: min(leading.sum(), len(order) // 3)]),
-            names[count:],
+            names[count : count + len(chosen)],
+            names[count + len(chosen) :],
         )
 
     @property
@@ -88,6 +91,21 @@ class Panel:
         largest, *others = np.argsort(-np.bincount(codes), kind="stable")[: 1 + _CONTRASTS]
         masks = [np.isin(codes, (largest, other)) for other in others]
         return [(m, Regression(logistic(codes[m] != largest), units[m])) for m in masks]
+
+
+def _guests(data: Dataset, rows: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The other features whose product with a covariate best fits what the lines leave of y."""
+    if not set(data.covariates.names) - set(data.sites):
+        return np.empty(0, dtype=int)
+    given, (x, owner) = data.covariates.on(rows).encoded()[0], data.features.on(rows).encoded()
+    lines = np.column_stack([np.ones(len(rows)), given, x[:, np.isin(owner, chosen)]])
+    y, x = data.outcome.take(rows).response(), x.clip(-4, 4)
+    left = y - lines @ np.linalg.lstsq(lines, y, rcond=1e-6)[0]
+    along = (given[:, :20, None] * left[:, None, :_CONTRASTS]).reshape(len(rows), -1)
+    z = np.abs(x.T @ along) / np.sqrt((x**2).T @ along**2).clip(1e-9)
+    best = np.maximum.reduceat(z.max(axis=1), np.unique(owner, return_index=True)[1])
+    best[chosen] = 0
+    return np.argsort(-best, kind="stable")[: min(_GUESTS, np.sum(best > _PROMISING))]
 
 
 def blocks_of(columns: Columns, knots: int) -> Blocks:

@@ -13,19 +13,24 @@ from raystab.estimates.records import Curve, Effect, significant
 from raystab.estimates.terms import Model, Part, Term
 from raystab.inference.intervals import selective
 
-CURVED, MOST_CURVES = 0.002, 30  # the p-value below which a column gets a curve
+CURVED, MOST_CURVES = 0.003, 30  # the p-value below which a column gets a curve
+_LINE_Z, _LENIENCE = 2.0, 30  # a discovery whose line is weaker must act in some other way
 _POINTS = 41
 
 
 def curves_needed(panel: Panel, parts: list[Part]) -> list[Part]:
-    candidates = panel.blocks.curves(panel.adjusted)
-    x, contrasts, least = panel.blocks.design(parts), panel.contrasts(), np.ones(len(candidates))
-    prices = np.full(len(candidates), len(contrasts) / CURVED)
+    """Each is tested whole, and by its smoothest bend alone."""
+    candidates, places = panel.blocks.curves(panel.adjusted), panel.blocks.places(parts)
+    x, contrasts, needed = panel.blocks.design(parts), panel.contrasts(), set()
+    alone = panel.leaders.keys() - {n for part in parts if part.kind == "pair" for n in part.of}
     for rows, regression in contrasts if candidates else []:
-        blocks = [panel.blocks(part)[rows] for part in candidates]
-        p = stepwise(regression.fit(x[rows]), x[rows], blocks, prices, MOST_CURVES)
-        least = np.minimum(least, p)
-    return [part for part, p in zip(candidates, least * prices, strict=True) if p <= 1]
+        fit, whole = regression.fit(x[rows]), [panel.blocks(part)[rows] for part in candidates]
+        weak = fit.sizes[[places[Part("line", part.of)][0] for part in candidates]] < _LINE_Z
+        lenient = weak & [len(contrasts) == 1 and part.of[0] in alone for part in candidates]
+        prices = np.tile(len(contrasts) / CURVED / np.where(lenient, _LENIENCE, 1), 2)
+        p = stepwise(fit, x[rows], whole + [b[:, :1] for b in whole], prices, MOST_CURVES)
+        needed |= {part for part, cost in zip(2 * candidates, p * prices, strict=True) if cost <= 1}
+    return [part for part in candidates if part in needed]
 
 
 @dataclass(frozen=True)
@@ -121,7 +126,7 @@ class Refit:
         """How the effect of a pair's one member changes with the other."""
         terms = self.panel.blocks.terms
         first, second = sorted(pair.of, key=lambda name: len(terms[name].shares) > 0)
-        if len(self.fits) > 1 or terms[first].shares or pair not in self.places:
+        if len(self.fits) > 1 or terms[first].shares:
             return f"the effect of {first} depends on {second}"
         changes, levels = self.fits[0].beta[self.places[pair]], terms[second].levels
         if not terms[second].shares and len(levels) != 2:

@@ -23,7 +23,9 @@ class Term(BaseModel):
     limits: tuple[float, float] = (0.0, 0.0)  # of the values, rounded outward
     gaps: float = 0.0  # their share
     knots: list[float] = []  # standard scores; beyond the first and the last a curve is straight
-    mix: list[list[float]] = []  # makes the splines orthonormal, and orthogonal to the line
+    mix: list[
+        list[float]
+    ] = []  # makes the splines orthogonal, with the smoothest first and largest
 
     @classmethod
     def of(cls, values: np.ndarray, levels: list[object], categorical: bool, knots: int) -> "Term":
@@ -56,7 +58,13 @@ class Term(BaseModel):
         slopes = np.linalg.lstsq(line, splines, rcond=None)[0]
         _, sizes, axes = np.linalg.svd((splines - line @ slopes) / len(z) ** 0.5, False)
         turn = axes[sizes > 2e-3].T / sizes[sizes > 2e-3]
-        self.mix = np.vstack([-slopes @ turn, turn]).tolist() if turn.size else []
+        if turn.size:
+            mix = np.vstack([-slopes @ turn, turn])
+            changes = np.diff(
+                self._splines(np.quantile(z, np.linspace(0.02, 0.98, 49))) @ mix, axis=0
+            )
+            smoothest = np.linalg.eigh(changes.T @ changes)[1]
+            self.mix = (mix @ smoothest / np.arange(1, len(smoothest) + 1)).tolist()
 
     def _splines(self, z: np.ndarray) -> np.ndarray:
         """1, z, and (z - knot)^2 beyond each knot."""

@@ -12,7 +12,7 @@ from raystab.api import select
 from raystab.base.streams import stream
 from raystab.config import Count
 from raystab.experiments import common
-from raystab.reporting.plots import panels
+from raystab.reporting.canvas import panels
 from raystab.simulate.designs import DESIGNS, power_and_fdp
 
 RECIPES = {

@@ -21,7 +21,7 @@ from raystab.experiments.instability import (
     mlp,
     one_seed,
 )
-from raystab.reporting.plots import panels
+from raystab.reporting.canvas import panels
 
 
 class Settings(common.Settings):

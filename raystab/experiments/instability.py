@@ -19,7 +19,7 @@ from raystab.base.files import write_csv
 from raystab.base.streams import stream, substream_seed
 from raystab.config import Config, Importance
 from raystab.learners.nets.attribution import attribute
-from raystab.reporting.plots import panels, styled
+from raystab.reporting.canvas import panels, styled
 from raystab.table.columns import standardised
 from raystab.table.dataset import Dataset
 

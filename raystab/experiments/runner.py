@@ -21,7 +21,7 @@ from raystab.base.files import write_csv, write_text
 from raystab.base.threads import threads
 from raystab.config import Config, read_yaml
 from raystab.experiments.common import Settings
-from raystab.reporting.plots import styled
+from raystab.reporting.canvas import styled
 from raystab.reporting.tracking import Tracker
 from raystab.results.folder import RunFolder
 

@@ -13,7 +13,7 @@ from raystab.base.streams import stream
 from raystab.config import Count
 from raystab.experiments import common
 from raystab.inference.filter import knockoff_filter
-from raystab.reporting.plots import panels
+from raystab.reporting.canvas import panels
 from raystab.search.ensembles import RULES
 from raystab.search.pool import Pool
 from raystab.simulate.designs import factor_design, mean_jaccard, power_and_fdp

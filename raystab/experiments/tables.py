@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from raystab.api import select
 from raystab.config import Count, Data
 from raystab.experiments import common
-from raystab.reporting.plots import panels
+from raystab.reporting.canvas import panels
 from raystab.table.formats.read import read_table
 
 RECIPES = {

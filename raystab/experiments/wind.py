@@ -17,7 +17,7 @@ from raystab.api import select
 from raystab.config import Count, Data
 from raystab.experiments import common
 from raystab.experiments.cubic import RECIPES
-from raystab.reporting.plots import panels
+from raystab.reporting.canvas import panels
 from raystab.table.formats.read import read_table
 
 LEVELS = (0.2, 0.25, 0.3, 0.4, 0.5)

@@ -1,57 +1,30 @@
 """The report's plots, as matplotlib figures that need no pyplot."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from raystab.base.errors import printable
+from raystab.reporting import effect_plots
+from raystab.reporting.canvas import BLUE, GREY, ORANGE, panels, short, styled
 from raystab.reporting.wording import hypotheses
 from raystab.results.records import Member, least_loss
 from raystab.results.result import Result
 from raystab.search.ensembles import RULES
 
-BLUE, GREY, ORANGE = "#1f5fa8", "#9aa3ad", "#d9730d"
-SHAPES, BARS = 12, 18
-_STYLE: Any = {
-    "text.parse_math": False,  # a name with dollar signs is not a formula
-    "svg.fonttype": "none",
-    "svg.hashsalt": "raystab",
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
+SHAPES, BARS, NAMED = 12, 18, 8
+_ADJUSTED = {
+    "binary": "excess chance of {last}",
+    "multiclass": "excess chance of the class",
+    "survival": "excess events per row",
 }
-
-
-@contextmanager
-def styled() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE):
-        yield
-
-
-def panels(
-    count: int, columns: int, size: tuple[float, float] = (4.6, 3.4)
-) -> tuple[Figure, list[Axes]]:
-    columns = min(columns, count)
-    rows = -(-count // columns)
-    figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
-
-
-def _short(name: object, length: int = 26) -> str:
-    text = printable(name)
-    return text if len(text) <= length else text[: length - 1] + "\u2026"
 
 
 def figures(selection: Result) -> dict[str, Figure]:
     with styled():
-        return {
+        return effect_plots.figures(selection) | {
             plot.__name__: plot(selection)
             for plot in (effects, importance, discoveries, losses, agreement)
         }
@@ -64,10 +37,10 @@ def _leaders(selection: Result, count: int) -> list[dict[str, Any]]:
 def effects(selection: Result) -> Figure:
     """The outcome against each discovery, or against the best-ranked features if there is none."""
     rows = [row for row in _leaders(selection, SHAPES) if row["selected"]] or _leaders(selection, 4)
-    figure, axes = panels(len(rows), 4, (2.3, 2.0))
+    figure, axes = panels(len(rows), 3, (2.6, 2.1))
     classes = selection.about["outcome"]["classes"]
     for ax, row in zip(axes, rows, strict=True):
-        ax.set_title(_short(row["feature"]), fontsize=9)
+        ax.set_xlabel(short(row["feature"]))
         ax.axhline(0, color=GREY, linewidth=0.6)
         ax.locator_params(nbins=4)
         shape = selection.features[row["at"]]["shape"]
@@ -77,18 +50,21 @@ def effects(selection: Result) -> Figure:
         x = range(len(shape["positions"])) if labels else shape["positions"]
         for k, (means, errors) in enumerate(zip(shape["means"], shape["errors"], strict=True)):
             several = len(shape["means"]) > 1
-            colour, label = (f"C{k}", " " + _short(classes[k], 14)) if several else (BLUE, None)
+            colour, label = (f"C{k}", " " + short(classes[k], 14)) if several else (BLUE, None)
             ax.errorbar(
                 x, means, errors, fmt="o" if labels else "o-", ms=3, lw=1, color=colour, label=label
             )
         if labels:
-            names = [_short(name, 8) for name in shape["positions"]]
+            names = [short(name, 8) for name in shape["positions"]]
             ax.set_xticks(
                 x, names, rotation=90 * (len(names) > 4), fontsize=8 if len(names) < 13 else 4.5
             )
     if selection.about["outcome"]["kind"] == "multiclass":
         figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
-    figure.supylabel("adjusted outcome", fontsize=9)
+    outcome = selection.about["outcome"]
+    what = _ADJUSTED.get(outcome["kind"], "{name}, in standard scores")
+    last = short(outcome["classes"][-1]) if outcome["classes"] else ""
+    figure.supylabel(what.format(name=short(outcome["name"], 14), last=last), fontsize=9)
     return figure
 
 
@@ -101,6 +77,7 @@ def importance(selection: Result) -> Figure:
     pairs.axline((0, 0), slope=1, color=GREY, linewidth=0.6)
     pairs.set(xlabel="importance of the best knockoff", ylabel="importance of the real feature")
     pairs.set_xlim(-0.03 * scores.max(), 1.05 * scores.max() + 1e-9)
+    _name_points(pairs, selection, scores[1:].max(axis=0), scores[0], result.selected)
     order = np.argsort(-np.abs(result.statistic))[: max(40, 2 * result.selected.sum())]
     ranks.vlines(
         1 + np.arange(len(order)),
@@ -125,6 +102,19 @@ def importance(selection: Result) -> Figure:
     ranks.set(xlabel="rank", ylabel="statistic (below 0: a knockoff won)")
     ranks.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
+
+
+def _name_points(
+    ax: Axes, selection: Result, x: np.ndarray, y: np.ndarray, selected: np.ndarray
+) -> None:
+    """The highest discoveries, named in a column beside them."""
+    named = [h for h in np.argsort(-y, kind="stable") if selected[h]][:NAMED]
+    for place, h in enumerate(named):
+        members = np.flatnonzero(selection.groups == h)
+        name = short(selection.features[members[0]]["feature"], 18) + " ..." * (len(members) > 1)
+        line = {"arrowstyle": "-", "color": GREY, "lw": 0.4, "relpos": (0, 0.5)}
+        where = 0.3, 0.97 - 0.055 * place
+        ax.annotate(name, (x[h], y[h]), where, textcoords=ax.transAxes, size=8, arrowprops=line)
 
 
 def discoveries(selection: Result) -> Figure:
@@ -159,7 +149,7 @@ def losses(selection: Result) -> Figure:
     for setting in sound:
         depth = setting["params"].get("depth")
         kinds.setdefault(
-            setting["family"] if depth is None else f"depth {_short(depth)}", []
+            setting["family"] if depth is None else f"depth {short(depth)}", []
         ).append(setting)
     many = sum(len(s["losses"]) for s in sound) > 3000
     for colour, (name, settings) in zip(
@@ -196,6 +186,7 @@ def losses(selection: Result) -> Figure:
         ylabel="CV loss",
         ylim=(low - 0.05 * (high - low) - 1e-6, high + 0.05 * (high - low) + 1e-6),
     )
+    by_epoch.xaxis.set_major_locator(MaxNLocator(integer=True))
     if searched:
         by_lambda.set(xlabel="log10 of lambda", ylabel="least CV loss")
     by_lambda.legend()
@@ -213,7 +204,7 @@ def agreement(selection: Result) -> Figure:
     if selection.firmness is not None:
         reruns = selection.firmness[selection.groups[[row["at"] for row in rows]]]
         ax.plot(reruns, places, "o", ms=4, color=ORANGE, clip_on=False)
-    ax.set_yticks(places, [_short(row["group"]) for row in rows], fontsize=8)
+    ax.set_yticks(places, [short(row["group"]) for row in rows], fontsize=8)
     for label, row in zip(ax.get_yticklabels(), rows, strict=True):
         label.set_color(ORANGE if row["edge"] else "black")
     ax.set(xlim=(0, 1), ylim=(len(rows) - 0.4, -0.6))

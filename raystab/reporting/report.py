@@ -2,61 +2,74 @@
 
 import base64
 import html
-import io
-import warnings
-from importlib.resources import files
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from raystab.knockoffs.diagnostics import FLAGGED_SHARE
-from raystab.reporting import wording
+from raystab.reporting import sizes, wording
+from raystab.reporting.references import cited
+from raystab.results.folder import Report
 from raystab.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 RUNNERS_UP, LISTED = 10, 500
+_LEAST_PIXELS = 70  # to an inch, below which a figure scrolls sideways and shrinks no further
 
 
-def render(selection: Result) -> str:
+def render(selection: Result) -> Report:
     from raystab.reporting.plots import figures
 
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    template = environment.from_string(
-        files("raystab.reporting").joinpath("report.html").read_text("utf-8")
+    ranked, pairs = selection.ranked, selection.pairs
+    found, others = (
+        sizes.with_effects(selection, wording.hypotheses(selection, part))
+        for part in (ranked[ranked["selected"]], ranked[~ranked["selected"]].head(40 * RUNNERS_UP))
     )
-    ranked = selection.ranked
-    return template.render(
+    return page(
+        "report.html",
+        selection.about["outcome"]["name"],
+        figures(selection),
         s=selection,
         about=selection.about,
-        wording=wording,
+        estimates=selection.estimated,
+        scale=sizes.Scale.of(selection.about["outcome"]),
         dependent=wording.rows_note(selection.about.get("dependence")),
-        found=wording.hypotheses(selection, ranked[ranked["selected"]]),
-        runners_up=wording.hypotheses(selection, ranked[~ranked["selected"]].head(40 * RUNNERS_UP))[
-            :RUNNERS_UP
-        ],
+        found=found,
+        runners_up=others[:RUNNERS_UP],
+        pairs=sizes.pair_rows(pairs),
         associated=ranked[(ranked["marginal_q"] <= selection.fdr) & ~ranked["selected"]]
         .sort_values("marginal_q", kind="stable")
         .to_dict("records"),
         unresolved=ranked.loc[~ranked["resolved"], "feature"].tolist(),
-        images={name: _image(figure) for name, figure in figures(selection).items()},
         limit=FLAGGED_SHARE,
         listed=LISTED,
     )
 
 
-def _image(figure: "Figure") -> str:
-    from raystab.reporting.plots import styled
+def page(template: str, title: str, figures: dict[str, "Figure"], **values: Any) -> Report:
+    from raystab.reporting.canvas import svg
 
-    buffer = io.BytesIO()
-    # The browser's fonts draw the text, so a glyph that matplotlib's font lacks does no harm.
-    with styled(), warnings.catch_warnings(action="ignore"):
-        figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+    drawn = {name: svg(figure) for name, figure in figures.items()}
+    images = {
+        name: {
+            "source": "data:image/svg+xml;base64," + base64.b64encode(text.encode()).decode(),
+            "least": int(_LEAST_PIXELS * figures[name].get_figwidth()),
+        }
+        for name, text in drawn.items()
+    }
+    environment = Environment(
+        loader=PackageLoader("raystab.reporting", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    shared = {"wording": wording, "sizes": sizes, "cited": cited, "images": images}
+    return Report(environment.get_template(template).render(title=title, **shared, **values), drawn)
 
 
-def notebook_view(selection: Result) -> str:
+def notebook_view(report: Report) -> str:
     """In a frame, which keeps the report's styles out of the notebook."""
-    page = html.escape(render(selection))
-    return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:720px;border:0"></iframe>'
+    text = html.escape(report.page)
+    return f'<iframe sandbox srcdoc="{text}" style="width:100%;height:720px;border:0"></iframe>'

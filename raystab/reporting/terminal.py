@@ -11,6 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from raystab.base.errors import printable
+from raystab.estimates.records import Validated
+from raystab.reporting import outcomes, sizes
 from raystab.reporting.wording import (
     bystanders,
     direction_note,
@@ -21,6 +23,7 @@ from raystab.reporting.wording import (
     knockoff_note,
     rows_note,
 )
+from raystab.results.outcomes import Results
 from raystab.results.result import Result
 from raystab.table.columns import Columns
 
@@ -87,20 +90,20 @@ def show_selection(selection: Result, everything: bool = False) -> None:
         if selection.selected
         else ranked.head(5)
     )
-    rows = hypotheses(selection, shown)
-    table(
-        ["feature", "q-value", "frequency", "direction", "acts"],
-        [
-            (
-                r["text"],
-                f"{r['q_value']:.3f}",
-                f"{r['frequency']:.0%}" + ", near the edge" * bool(r["edge"]),
-                r["meaning"],
-                r["acts"],
-            )
-            for r in rows[: None if everything else SHOWN]
-        ],
-    )
+    rows = sizes.with_effects(selection, hypotheses(selection, shown))
+    size = f"{sizes.Scale.of(selection.about['outcome']).name} (95%)"
+    cells = [
+        {
+            "feature": r["text"],
+            size: f"{r['size']} {r['unit']}".strip(),
+            "direction": "; ".join(filter(None, (r["meaning"], r["ways"]))),
+            "q-value": f"{r['q_value']:.3f}",
+            "frequency": f"{r['frequency']:.0%}" + ", near the edge" * bool(r["edge"]),
+        }
+        for r in rows[: None if everything else SHOWN]
+    ]
+    header = [name for name in cells[0] if any(row[name] for row in cells)]
+    table(header, [[row[name] for name in header] for row in cells])
     if len(rows) > SHOWN and not everything:
         say(f"... and {len(rows) - SHOWN} more in selection.csv.")
     if others := bystanders(selection):
@@ -108,6 +111,49 @@ def show_selection(selection: Result, everything: bool = False) -> None:
     say("Frequency: the share of knockoff draws in which it passes the threshold.", "dim")
     say(direction_note(selection.about["outcome"]), "dim")
     say(guarantee(selection), "dim")
+    show_estimates(selection)
+
+
+def show_estimates(selection: Result) -> None:
+    if not (found := selection.estimated):
+        if selection.estimates:
+            say("Effects and the predictor belong to the run's own list, and are not shown.", "dim")
+        return
+    if found.effects:
+        say(sizes.effects_note(selection), "dim")
+    if found.separated:
+        say(sizes.SEPARATED, "yellow")
+    if pairs := sizes.pair_rows(selection.pairs):
+        say()
+        say("Features that act together", "bold")
+        table(["pair", "direction", "q-value"], pairs)
+    if found.performance:
+        say()
+        say("How well it predicts", "bold")
+        table(sizes.score_header(found.performance), sizes.score_rows(found.performance))
+        say(sizes.folds_note(found.performance), "dim")
+    if found.validated:
+        show_validated(selection, found.validated)
+
+
+def show_validated(selection: Result, found: Validated) -> None:
+    performance, scale = found["performance"], sizes.Scale.of(selection.about["outcome"])
+    say()
+    name = selection.about["outcome"]["name"]
+    say(f"In another cohort, of {performance['rows']:,} rows with {name}", "bold")
+    for note in found["notes"]:
+        say(note, "yellow")
+    table(sizes.score_header(performance), sizes.score_rows(performance))
+    if rows := sizes.replication_rows(selection, found["replication"]):
+        say(sizes.replication_note(found))
+        table(["discovery", f"{scale.name} there (95%)", "unit", "Holm's p", "replicates"], rows)
+
+
+def show_outcomes(results: Results) -> None:
+    say()
+    say(outcomes.headline(results), "bold")
+    table(*outcomes.summary(results))
+    say("The false discovery rate of the joint list is measured in benchmarks, not proved.", "dim")
 
 
 @contextmanager

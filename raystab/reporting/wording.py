@@ -7,6 +7,7 @@ import pandas as pd
 
 from raystab.base.errors import printable
 from raystab.learners.catalogue import families
+from raystab.reporting import sizes
 from raystab.results.records import AboutKnockoffs, AboutOutcome, AboutRows
 from raystab.results.result import Result
 
@@ -166,6 +167,7 @@ def methods(selection: Result) -> str:
         _control(selection),
         f"This assumes {independent}and a correct model of the features; the "
         f"model {'passed' if knockoffs['passed'] else 'failed'} the exchangeability diagnostics.",
+        *sizes.methods(selection),
         selection.exploratory and "The analysis is exploratory: it was changed after the results.",
         f"Analyses used raystab {versions['raystab']} with Python {versions['python']} "
         f"and seed {config.seed}.",

@@ -16,6 +16,7 @@ def why_empty(result: "Result") -> str:
     if stuck := int((~result.table["resolved"]).sum()):
         sentences.append(f"Features too like the others to be found alone: {stuck}.")
     sentences.append("The ranking is a hint, and carries no guarantee.")
+    sentences.append("raystab plan TABLE estimates how many rows an effect of a given size needs.")
     return " ".join(filter(None, sentences))
 
 

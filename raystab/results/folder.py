@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -16,7 +16,8 @@ from filelock import FileLock, Timeout
 from raystab.base.errors import InputError
 from raystab.base.files import atomic, write_csv, write_text
 from raystab.config import Config
-from raystab.results.formats import FORMAT, ResultFile, RunFile
+from raystab.results.formats import FORMAT, OutcomesFile, ResultFile, RunFile
+from raystab.results.outcomes import Results, folder_names
 from raystab.results.result import Result
 from raystab.results.tables import performance_table
 from raystab.search.journal import Journal
@@ -24,6 +25,17 @@ from raystab.search.journal import Journal
 AnyResult = TypeVar("AnyResult", bound=Result)
 RESULT_FILES = ("selection.csv", "report.html", "config.yaml", "result.json")
 _ARRAYS = ("groups", "order", "scores", "agreement")
+
+
+class Report(NamedTuple):
+    page: str
+    figures: dict[str, str]  # as SVG
+
+    def write(self, folder: Path) -> None:
+        (folder / "figures").mkdir(exist_ok=True)
+        for name, figure in self.figures.items():
+            write_text(folder / "figures" / f"{name}.svg", figure)
+        write_text(folder / "report.html", self.page)
 
 
 def _tables(result: Result) -> dict[str, pd.DataFrame]:
@@ -140,13 +152,13 @@ class RunFolder:
     def write_config(self, config: Config) -> None:
         write_text(self.path / "config.yaml", config.redacted().to_yaml())
 
-    def write_result(self, result: Result, report: str) -> None:
+    def write_result(self, result: Result, report: Report) -> None:
         """`result.json` comes last, and marks the result as whole."""
         self.write_config(result.config)
         write_csv(self.path / "selection.csv", result.ranked)
         for name, table in _tables(result).items():
             write_csv(self.path / f"{name}.csv", table)
-        write_text(self.path / "report.html", report)
+        report.write(self.path)
         with atomic(self.path / "scores.npz") as file:
             np.savez_compressed(file, **{name: getattr(result, name) for name in _ARRAYS})
         ResultFile(
@@ -157,6 +169,32 @@ class RunFolder:
             exploratory=result.exploratory,
             estimates=result.estimated,
         ).write(self.path / "result.json")
+
+    @property
+    def outcomes(self) -> dict[Any, "RunFolder"]:
+        """Empty unless the folder is of several outcomes."""
+        path = self.path / "outcomes.json"
+        names = OutcomesFile.read(path).outcomes if path.exists() else []
+        return {
+            n: RunFolder(self.path / f) for n, f in zip(names, folder_names(names), strict=True)
+        }
+
+    def claim_outcomes(self, names: list[Any]) -> dict[Any, "RunFolder"]:
+        """For a new run of these outcomes, or the same one resumed."""
+        if not (known := list(self.outcomes)):
+            self.require_empty()
+            OutcomesFile(outcomes=names).write(self.path / "outcomes.json")
+        elif known != names:
+            raise InputError(
+                f"{self.path} holds a run of other outcomes: {', '.join(map(str, known))}. Nothing "
+                "is overwritten: name a new folder."
+            )
+        return self.outcomes
+
+    def write_results(self, results: Results, report: Report) -> None:
+        """What joins the outcomes' own folders."""
+        write_csv(self.path / "selection.csv", results.table)
+        report.write(self.path)
 
     def read_result(self, kind: type[AnyResult]) -> AnyResult:
         if not self.finished:

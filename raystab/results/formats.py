@@ -50,6 +50,12 @@ class RunFile(Stored):
     rows: int | None = None  # of the whole pool
 
 
+class OutcomesFile(Stored):
+    """`outcomes.json`: it marks the folder of several outcomes, each with a folder of its own."""
+
+    outcomes: list[Any]
+
+
 class ResultFile(Stored):
     """`result.json`: all of a result but its arrays."""
 

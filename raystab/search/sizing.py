@@ -63,6 +63,12 @@ def _copies(fdr: float, features: int, draws: int) -> int:
     return min(MOST_COPIES, ceil(1 / (fdr * fewest * draws) - 1e-9))
 
 
+def fewest_draws(config: Config) -> int:
+    """For a search that is repeated. A list can still have one member. `config` is settled."""
+    least = ceil(1 / (config.fdr * int(config.knockoffs.copies)) - 1e-9)
+    return min(int(config.knockoffs.draws), max(FEWEST_DRAWS, least))
+
+
 def draws_per_trial(config: Config, cells: int, workers: int) -> int:
     """0 where the draws alone cannot keep the workers busy, so that each pack is a trial."""
     draws = int(config.knockoffs.draws)

@@ -1,6 +1,6 @@
 """How a table's rows depend on each other: as the user says, or else as the table shows."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,18 +34,18 @@ def arrange(
     time: Any = None,
 ) -> tuple[Dataset, Rows]:
     """`assemble`, with the rows. `subject` and `time` are names or vectors."""
-    data, rows, (measured,) = arrange_several(table, [y], config, covariates, subject, time)
+    data, rows, (measured,) = arrange_several(table, {None: y}, config, covariates, subject, time)
     return measured.within(data), rows
 
 
 def arrange_several(
-    table: Any, ys: list[Any], config: Config, covariates: Any, subject: Any, time: Any
+    table: Any, ys: Mapping[Any, Any], config: Config, covariates: Any, subject: Any, time: Any
 ) -> tuple[Dataset, Rows, list[Measured]]:
     """Of the rows that have any outcome. Dependence that one of them shows holds for all."""
     x, by_label = as_frame(table), has_labels(table)
     named = _Named.of(x, isinstance(table, pd.DataFrame), config.data, subject, time)
     config = config.model_copy(update={"data": named.data})
-    measured = [Measured.of(y, x, by_label, config) for y in ys]
+    measured = [Measured.of(y, x, by_label, config, name) for name, y in ys.items()]
     data = gather(x, by_label, measured, config, covariates)
     kept = data.kept_rows
     found = named.arranged(Split(data.features, data.covariates, data.left_out, data.depth), kept)

@@ -172,19 +172,23 @@ class Measured:
     notes: list[str]
 
     @classmethod
-    def of(cls, y: Any, x: pd.DataFrame, by_label: bool, config: Config) -> "Measured":
-        """y is a vector or a column's name; for survival, two of them."""
+    def of(
+        cls, y: Any, x: pd.DataFrame, by_label: bool, config: Config, name: Any = None
+    ) -> "Measured":
+        """y is a vector or a column's name; for survival, two. `name` is for one without any."""
         y, named = outcome_columns(y, x, by_label, config.data)
+        if not named and name is not None and y.shape[1] == 1:
+            y, named = y.set_axis([name], axis=1), True
         roles = {c: "the outcome" for c in y if named and c in x and x[c].equals(y[c])}
         y, notes = read_outcome(y, outcome_decimal(x, y), config.data)
         rows, exposure = y.notna().all(axis=1).to_numpy(), None
         if config.data.exposure:
-            (name,) = find_columns([config.data.exposure], x, "the exposure")
-            exposure = read_exposure(x[name], x.attrs.get("decimal"), config.data)
+            (per,) = find_columns([config.data.exposure], x, "the exposure")
+            exposure = read_exposure(x[per], x.attrs.get("decimal"), config.data)
             if lost := int(np.sum(rows & exposure.isna())):
-                notes.append(f"In {name}: {lost:,} rows have no exposure, and so no outcome.")
+                notes.append(f"In {per}: {lost:,} rows have no exposure, and so no outcome.")
             rows = rows & exposure.notna().to_numpy()
-            roles[name], exposure = "the exposure", exposure[rows]
+            roles[per], exposure = "the exposure", exposure[rows]
         if not rows.any():
             raise InputError(f"The outcome {y.columns[0]!r} is empty.")
         return cls(type_outcome(y[rows], config, notes, exposure), rows, roles, notes)

@@ -14,13 +14,15 @@ NAMES = {
 }
 
 
-def opened(page, result):
+def opened(page, result, count):
     result.save("run")
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.goto(Path("run/report.html").resolve().as_uri())
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+    assert (
+        page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * count
+    )
     return page.locator("body").inner_text()
 
 
@@ -33,6 +35,7 @@ def test_names_stay_text_and_the_page_works_offline(page):
         raystab.select(
             x, (y + 2 * (x["site"] == "_q")).rename("</title><script>1</script>"), config=LASSO
         ),
+        6,
     )
     assert f"at least one of these: {NAMES['a']}, twin" in text
     assert NAMES["b"] in text
@@ -43,7 +46,7 @@ def test_names_stay_text_and_the_page_works_offline(page):
 @pytest.mark.system
 def test_an_empty_result_of_10000_features_says_why_and_stays_small(page):
     x = np.random.default_rng(0).standard_normal((2, 40, 10_000))
-    text = opened(page, raystab.select(x[0], np.arange(40.0), knockoffs=x[1], config=LASSO))
+    text = opened(page, raystab.select(x[0], np.arange(40.0), knockoffs=x[1], config=LASSO), 5)
     assert "Why the list is empty" in text
     assert len(text) < 10_000
     assert Path("run/report.html").stat().st_size < 1_000_000
@@ -54,6 +57,13 @@ def test_figures_and_the_notebook_view(kind):
     x, y = table()
     result = raystab.select(x, outcome_of(kind, y), config=LASSO)
     figures = result.figures()
-    assert list(figures) == ["effects", "importance", "discoveries", "losses", "agreement"]
+    assert [name for name in figures if name != "curves"] == [
+        "forest",
+        "effects",
+        "importance",
+        "discoveries",
+        "losses",
+        "agreement",
+    ]
     assert all(isinstance(figure, Figure) for figure in figures.values())
     assert result._repr_html_().startswith("<iframe sandbox")
