@@ -1,5 +1,6 @@
 """raystab as a scikit-learn selector."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -13,12 +14,15 @@ from raystab.api import select
 from raystab.config import ConfigSource
 from raystab.table.frames import comes_from, unique_names
 
+NOTHING = "nothing_selected"
+
 
 class KnockoffSelector(SelectorMixin, BaseEstimator):
     """Keeps the features that `raystab.select` selects, and any covariates named.
 
     `fdr` and `random_state` default to the configuration's: 0.1 and 0.
-    After `fit`, `selection_` is the whole `Selection`.
+    After `fit`, `selection_` is the whole `Selection`. If nothing is kept, `transform` gives one
+    column of zeros, so that the next step of a pipeline fits an intercept and does not fail.
     """
 
     def __init__(
@@ -78,6 +82,13 @@ class KnockoffSelector(SelectorMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """A polars frame or an AnnData keeps its type."""
+        if not self.get_support().any():
+            if not comes_from(X, "anndata"):
+                validate_data(self, X, skip_check_array=True, reset=False)
+            warnings.warn(
+                "Nothing was selected, so one column of zeros is passed on.", stacklevel=2
+            )
+            return np.zeros((np.shape(X)[0], 1))
         if comes_from(X, "anndata"):
             names = unique_names(X.var_names)[0]
             validate_data(self, pd.DataFrame(columns=names), skip_check_array=True, reset=False)
@@ -86,6 +97,15 @@ class KnockoffSelector(SelectorMixin, BaseEstimator):
             validate_data(self, X, skip_check_array=True, reset=False)
             return X[:, self.get_support(indices=True).tolist()]
         return super().transform(X)
+
+    def inverse_transform(self, X: Any) -> Any:
+        if self.get_support().any():
+            return super().inverse_transform(X)
+        return np.zeros((np.shape(X)[0], self.n_features_in_))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        names = super().get_feature_names_out(input_features)
+        return names if len(names) else np.array([NOTHING], dtype=object)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)

@@ -52,3 +52,13 @@ def test_the_subject_is_named_and_a_site_that_was_found_is_not_passed_on():
     assert selector.selection_.about["covariates"] == ["site"]
     assert not {"w", "site"} & set(selector.get_feature_names_out())
     assert selector.selection_.about["dependence"]["subjects"] == 60
+
+
+def test_a_pipeline_survives_an_empty_list():
+    x, y = table()
+    selector = raystab.KnockoffSelector(0.01, config=LASSO).set_output(transform="pandas")
+    with pytest.warns(UserWarning, match="Nothing was selected"):
+        pipeline = make_pipeline(selector, LinearRegression()).fit(x, y)
+        assert pipeline.predict(x[:2]) == pytest.approx([y.mean()] * 2)
+        assert list(selector.transform(x)) == ["nothing_selected"]
+    assert not selector.get_support().any()

@@ -104,7 +104,7 @@ def _needed(curve: pd.DataFrame) -> str:
 
 def _sentence(pilot: Pilot, table: pd.DataFrame, source: str) -> str:
     """For the fewest signals, and the middle effect or else the next that reaches the power."""
-    count = table["signals"].min()
+    count = int(table["signals"].min())
     curves = [curve for _, curve in table[table["signals"] == count].groupby("effect")]
     curves.sort(key=lambda curve: abs(pilot.coefficient(curve["effect"].iloc[0])))
     curve = next((c for c in curves[(len(curves) - 1) // 2 :] if rows_needed(c, POWER)), curves[-1])

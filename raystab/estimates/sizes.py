@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy.special import chdtri
@@ -19,18 +20,23 @@ _POINTS = 41
 
 
 def curves_needed(panel: Panel, parts: list[Part]) -> list[Part]:
-    """Each is tested whole, and by its smoothest bend alone."""
-    candidates, places = panel.blocks.curves(panel.adjusted), panel.blocks.places(parts)
-    x, contrasts, needed = panel.blocks.design(parts), panel.contrasts(), set()
+    """Each is tested by its smoothest bend alone, and failing that, whole."""
+    blocks, contrasts = panel.blocks, panel.contrasts()
     alone = panel.leaders.keys() - {n for part in parts if part.kind == "pair" for n in part.of}
-    for rows, regression in contrasts if candidates else []:
-        fit, whole = regression.fit(x[rows]), [panel.blocks(part)[rows] for part in candidates]
+    needed: list[Part] = []
+    for (rows, regression), width in product(contrasts, (1, None)):
+        if not (
+            candidates := [part for part in blocks.curves(panel.adjusted) if part not in needed]
+        ):
+            break
+        x, places = blocks.design(parts + needed)[rows], blocks.places(parts)
+        fit = regression.fit(x)
         weak = fit.sizes[[places[Part("line", part.of)][0] for part in candidates]] < _LINE_Z
         lenient = weak & [len(contrasts) == 1 and part.of[0] in alone for part in candidates]
-        prices = np.tile(len(contrasts) / CURVED / np.where(lenient, _LENIENCE, 1), 2)
-        p = stepwise(fit, x[rows], whole + [b[:, :1] for b in whole], prices, MOST_CURVES)
-        needed |= {part for part, cost in zip(2 * candidates, p * prices, strict=True) if cost <= 1}
-    return [part for part in candidates if part in needed]
+        prices = len(contrasts) / CURVED / np.where(lenient, _LENIENCE, 1)
+        p = stepwise(fit, x, [blocks(c)[rows, :width] for c in candidates], prices, MOST_CURVES)
+        needed += [part for part, cost in zip(candidates, p * prices, strict=True) if cost <= 1]
+    return needed
 
 
 @dataclass(frozen=True)
