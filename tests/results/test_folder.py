@@ -24,7 +24,7 @@ def test_a_saved_result_loads_whole_and_is_never_overwritten():
         == result.selected
         == pd.read_csv("run/selection.csv").query("selected")["feature"].tolist()
     )
-    assert not any(b"hunter2" in path.read_bytes() for path in Path("run").iterdir())
+    assert not any(b"hunter2" in path.read_bytes() for path in Path("run").rglob("*.*"))
     with pytest.raises(raystab.InputError, match="not empty"):
         result.save("run")
 
