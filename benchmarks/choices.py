@@ -12,7 +12,7 @@ from unittest.mock import patch
 import records
 
 import raystab
-from raystab.simulate.designs import power_and_fdp, simulate
+from raystab.simulate.designs import simulate
 
 AUTO, SPARSE = "raystab.learners.catalogue.AUTO", "raystab.learners.sparse."
 POOLING = "raystab.inference.pooling."
@@ -35,7 +35,7 @@ def run(variant: str, design: str, replicate: int) -> dict:
     sample = simulate(design, replicate)
     with patch(*change) if change else nullcontext():
         result = raystab.select(sample.x, sample.y, config=config, seed=replicate)
-        power, fdp = power_and_fdp(result.filtered().selected[result.groups], sample.signals)
+        power, fdp = result.filtered().score(sample.signals)
     return {"power": power, "fdp": fdp}
 
 

@@ -1,6 +1,9 @@
 """The peers, each called the way that is fair to it."""
 
+import subprocess
 import warnings
+from functools import cache
+from tempfile import NamedTemporaryFile
 
 import numpy as np
 
@@ -49,3 +52,41 @@ def ipss_q_values(x: np.ndarray, y: np.ndarray, selector: str) -> np.ndarray:
 def as_scores(w: np.ndarray) -> np.ndarray:
     """Scores on which `knockoff_filter` is knockoff+ for W."""
     return np.stack([w.clip(min=0), (-w).clip(min=0)])
+
+
+_SUSIE = """
+requests <- file("stdin", "r")
+while (length(words <- scan(requests, "", nlines = 1, quiet = TRUE))) {
+  table <- matrix(readBin(words[1], "double", file.size(words[1]) / 8), as.integer(words[2]))
+  fit <- susieR::susie(table[, -1], table[, 1], coverage = as.numeric(words[3]))
+  cat(vapply(fit$sets$cs, function(set) paste(set - 1, collapse = ","), ""), fill = 1e9)
+}
+"""
+
+
+@cache
+def _r() -> subprocess.Popen:
+    """One process serves all calls. `Rscript` must be on the PATH."""
+    pipe = subprocess.PIPE
+    return subprocess.Popen(["Rscript", "-e", _SUSIE], stdin=pipe, stdout=pipe, text=True)
+
+
+def susie_sets(x: np.ndarray, y: np.ndarray, q: float) -> list[np.ndarray]:
+    """susieR's credible sets, at coverage 1 - q."""
+    with NamedTemporaryFile() as table:
+        np.vstack([y, x.T]).astype(float).tofile(table.name)
+        print(table.name, len(y), 1 - q, file=_r().stdin, flush=True)
+        return [np.array(found.split(","), dtype=int) for found in next(_r().stdout).split()]
+
+
+def pyblip_sets(x: np.ndarray, y: np.ndarray, q: float) -> list[np.ndarray]:
+    """BLiP on five chains of pyblip's spike-and-slab regression, among all its candidate sets."""
+    import pyblip
+
+    x = np.ascontiguousarray(unit_variance(x))
+    model = pyblip.linear.LinearSpikeSlab(X=x, y=y - y.mean(), min_p0=0.9)
+    model.sample(N=1000, burn=100, chains=5)
+    with warnings.catch_warnings(action="ignore"):
+        candidates = pyblip.create_groups.all_cand_groups(model.betas, X=x, q=q, max_pep=0.25)
+        found = pyblip.blip.BLiP(cand_groups=candidates, q=q, verbose=False)
+    return [np.array(sorted(candidate.group)) for candidate in found]

@@ -22,7 +22,7 @@ INDEPENDENT = raystab.Config().updated({"data.subject": "none"})  # as the plant
 def ours(check: Check, replicate: int) -> dict:
     variant, y, signals = check.planted(replicate)
     result = check.search(y, replicate)
-    return {"signals": variant} | records.scored(lambda q: result.filtered(fdr=q).selected, signals)
+    return {"signals": variant} | records.scored(result, signals)
 
 
 def knockpy(check: Check, replicate: int) -> dict:
@@ -33,7 +33,8 @@ def knockpy(check: Check, replicate: int) -> dict:
     scores = peers.as_scores(peers.knockpy_statistic(x[:, keep], y))
     columns = Hypotheses(check.modelled.hypotheses.groups[owner[keep]])
     row = records.scored(
-        lambda q: columns.any(raystab.knockoff_filter(scores, q).selected), signals
+        lambda q: columns.any(raystab.knockoff_filter(scores, q).selected),
+        check.modelled.hypotheses.any(signals),
     )
     return {"signals": variant} | row
 

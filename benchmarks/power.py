@@ -18,13 +18,12 @@ from raystab.inference.filter import knockoff_filter
 from raystab.simulate.designs import DESIGNS, Sample, simulate
 
 
-def selector(method: str, sample: Sample, replicate: int) -> Callable[[float], np.ndarray]:
+def selector(method: str, sample: Sample, replicate: int) -> raystab.Selection | Callable:
     source, name = method.split(":")
     copy = exact_copy(sample.x, sample.covariance, replicate) if source == "shared" else None
     if name in ("raystab", "exact"):
         config = "exact" if name == "exact" else None
-        result = raystab.select(sample.x, sample.y, knockoffs=copy, config=config, seed=replicate)
-        return lambda q: result.filtered(fdr=q).selected[result.groups]
+        return raystab.select(sample.x, sample.y, knockoffs=copy, config=config, seed=replicate)
     np.random.seed(replicate)  # knockpy and ipss draw from the global state
     if name.startswith("ipss"):
         q_values = peers.ipss_q_values(sample.x, sample.y, name.removeprefix("ipss_"))

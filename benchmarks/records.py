@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
+from raystab.results.result import Result
 from raystab.simulate.designs import power_and_fdp
 
 RESULTS = Path(__file__).parent / "results"
@@ -28,11 +29,15 @@ def measure(name: str, key: dict, work: Callable[[], dict]) -> None:
         row.to_csv(path, mode="a", header=not path.exists(), index=False)
 
 
-def scored(select: Callable[[float], np.ndarray], signals: np.ndarray) -> dict:
-    """Power and FDP of what `select` gives at each level."""
+def scored(found: Result | Callable[[float], np.ndarray], signals: np.ndarray) -> dict:
+    """Power and FDP at each level: of raystab's groups, or of what a peer selects."""
     row = {}
     for q in LEVELS:
-        row[f"power_{q}"], row[f"fdp_{q}"] = power_and_fdp(select(q), signals)
+        row[f"power_{q}"], row[f"fdp_{q}"] = (
+            found.filtered(fdr=q).score(signals)
+            if isinstance(found, Result)
+            else power_and_fdp(found(q), signals)
+        )
     return row
 
 

@@ -44,8 +44,7 @@ OUTCOMES = ("a coin per subject", "signals and a subject effect", "signals and n
 
 
 def scored(result: raystab.Selection, true: set[str]) -> dict:
-    signals = np.bincount(result.groups, result.table["feature"].isin(true)) > 0
-    return records.scored(lambda q: result.filtered(fdr=q).selected, signals) | {"stopped": 0}
+    return records.scored(result, result.table["feature"].isin(true).to_numpy()) | {"stopped": 0}
 
 
 def case(name: str, replicate: int) -> dict:

@@ -63,7 +63,7 @@ def run(case: str, replicate: int) -> dict:
     rng = stream(replicate, "validity", case)
     x, signals = autoregressive(ROWS, COLUMNS, rng)[0], rng.permutation(COLUMNS) < SIGNALS
     result = raystab.select(**CASES[case](x, x[:, signals], rng), groups=None, seed=replicate)
-    return records.scored(lambda q: result.filtered(fdr=q).selected, signals)
+    return records.scored(result, signals)
 
 
 if __name__ == "__main__":

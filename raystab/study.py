@@ -12,6 +12,8 @@ from raystab.base.streams import stream
 from raystab.base.threads import threads_for
 from raystab.config import Config, ConfigSource, load_config
 from raystab.hypotheses import named
+from raystab.inference.listing import listing
+from raystab.inference.sets import Located
 from raystab.knockoffs.blinding import Keys
 from raystab.knockoffs.conditioning import covariate_terms
 from raystab.knockoffs.modelled import Modelled
@@ -26,6 +28,7 @@ from raystab.results.unblinding import unblinded
 from raystab.search.filling import Filling
 from raystab.search.forecast import forecast
 from raystab.search.local import run_here, workers_here
+from raystab.search.locating import locate
 from raystab.search.pool import Pool
 from raystab.search.sizing import draw_cells, draws_per_trial, settled
 from raystab.search.source import Source
@@ -151,6 +154,17 @@ class Study:
         settings, size = catalogue.grid(self.config.search, self.draws), size or self.pack_size()
         return [p for draw in range(self.draws) for p in catalogue.packs(draw, settings, size)]
 
+    @cached_property
+    def located(self) -> Located:
+        """Only the default's list has sets. Elsewhere the chances just rank a group's members."""
+        modelled, config, count = self.modelled, self.config, len(self.data.features.names)
+        pooled = self.draws > 1 and config.knockoffs.combine == "pooled"
+        free = pooled and config.search.learner == "auto" and modelled.fixed is None
+        if not (modelled.hypotheses.count < count or (free and modelled.crowded)):
+            return Located([], np.zeros(count))
+        found = locate(self.source.unblinded()).renumbered(modelled.order.features, count)
+        return found if free else replace(found, signals=[])
+
     def finish(self, pool: Pool) -> Selection:
         """Ensemble, unblind and filter."""
         config, modelled = self.config, self.modelled
@@ -158,8 +172,11 @@ class Study:
         with threads_for(self.cells):
             found = unblinded(pool, config, hypotheses, order)
             evidence = weigh(found.scores, found.settings)[config.ensemble.rule]
-            result = evidence.select(config.fdr, config.knockoffs.combine)
-            features, about, estimates = describe(self.data, modelled, result, config.fdr)
+            tested = evidence.select(config.fdr, config.knockoffs.combine)
+            result = listing(tested, hypotheses.groups, self.located, config.fdr)
+            features, about, estimates = describe(
+                self.data, modelled, result, self.located, config.fdr
+            )
         return Selection(
             config,
             features,

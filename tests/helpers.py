@@ -98,6 +98,7 @@ def task(kind="continuous", n=90, p=7, slots=3, covariates=0):
     return Task(
         np.ascontiguousarray(columns, np.float32),
         np.arange(p),
+        np.arange(p),
         given,
         target,
         folds,

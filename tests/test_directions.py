@@ -38,7 +38,7 @@ def test_a_member_of_a_group_has_its_own_sign_or_none():
     x["b"], x["twin"] = 0.95 * x["a"] + 0.3 * x["b"], x["c"]
     x["noise1"] = 0.99 * x["noise0"] + 0.1 * x["noise1"]
     y = 2 * x["a"] - x["b"] + x["c"] + x["noise0"] + np.random.default_rng(7).standard_normal(400)
-    found = described(x, y, "direction")
+    found = described(x, y, "direction", groups=[["a", "b"], ["c", "twin"], ["noise0", "noise1"]])
     assert found[["a", "b", "c", "twin"]].tolist() == ["positive", "negative"] + ["positive"] * 2
     assert found["noise1"] == "unclear"
     assert described(x, y)["b"] == "y falls with it, other things equal"

@@ -16,7 +16,6 @@ from raystab.reporting.wording import knockoff_note, rows_note
 from raystab.results.describing import describe_knockoffs, describe_rows
 from raystab.search.sizing import settled
 from raystab.selection import Selection
-from raystab.simulate.designs import power_and_fdp
 from raystab.simulate.planting import VARIANTS, plant
 from raystab.study import Study, search_here
 from raystab.table.arrangement import arrange, arrange_columns
@@ -56,7 +55,7 @@ class Check:
         return cls(modelled, found.left_out, found.notes, config, by_subject)
 
     def planted(self, replicate: int) -> tuple[str, np.ndarray, np.ndarray]:
-        """The kind of signal, y, and the hypotheses that y depends on."""
+        """The kind of signal, y, and the features that y depends on."""
         variant, rng = (
             VARIANTS[replicate % len(VARIANTS)],
             stream(self.config.seed, "plant", replicate),
@@ -64,7 +63,7 @@ class Check:
         y, signals = plant(
             self.modelled.features, self.modelled.rows, variant, rng, self.by_subject
         )
-        return variant, y, self.modelled.hypotheses.any(signals)
+        return variant, y, signals
 
     def search(self, y: np.ndarray, replicate: int) -> Selection:
         """The configured search, on new draws."""
@@ -157,7 +156,7 @@ def _plant(checked: Check, replicates: int) -> tuple[bool, float]:
         progress = exits.enter_context(terminal.progress_bar("Planting signals"))
         for replicate in range(replicates):
             _, y, signals = checked.planted(replicate)
-            found.append(power_and_fdp(checked.search(y, replicate).filtered().selected, signals))
+            found.append(checked.search(y, replicate).filtered().score(signals))
             progress(replicate + 1, replicates)
     (power, fdr), error = np.mean(found, axis=0), np.std(found, axis=0)[1] / replicates**0.5
     say(

@@ -8,6 +8,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from raystab.table.columns import Columns, standardised
+
 
 @dataclass(frozen=True)
 class Hypotheses:
@@ -46,6 +48,18 @@ def members(labels: np.ndarray) -> list[np.ndarray]:
     """The positions of each label, in the order of the labels."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def with_leaders(features: Columns, groups: np.ndarray, ranked: np.ndarray) -> dict[int, float]:
+    """The correlation of each `ranked` feature that is not alone with the first of its group."""
+    found: dict[int, float] = {}
+    for group in (ranked[at] for at in members(groups[ranked]) if len(at) > 1):
+        z = standardised(features.values[:, group])
+        numbers = np.array([features.kinds[j] != "categorical" for j in group])
+        if numbers[0]:
+            correlations = (z[:, 0] @ z[:, numbers] / len(z)).round(3)
+            found |= zip(group[numbers].tolist(), correlations.tolist(), strict=True)
+    return found
 
 
 def joined(groups: np.ndarray, links: np.ndarray) -> np.ndarray:

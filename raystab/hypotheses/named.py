@@ -76,14 +76,17 @@ def as_setting(groups: Any, x: pd.DataFrame, features: Columns) -> Any:
     return named
 
 
-def labels(groups: Groups, names: Sequence[Hashable], hypotheses: Hypotheses) -> list[Hashable]:
-    """For each feature: its own name if it stands alone, and otherwise its group's."""
-    given = (
-        {n: g for g, inside in groups.items() for n in inside} if isinstance(groups, dict) else {}
-    )
-    found = {
-        name: given.get(str(group[0]), f"{group[0]} and {len(group) - 1} more")
-        for group in hypotheses.together(names)
-        for name in group
-    }
-    return [found.get(name, name) for name in names]
+def labels(
+    named: Groups, names: Sequence[Hashable], groups: np.ndarray, ranking: np.ndarray
+) -> list[Hashable]:
+    """For each feature: its own name if it stands alone, and otherwise its group's.
+
+    A group that has none goes by its first member in `ranking`.
+    """
+    given = {n: g for g, inside in named.items() for n in inside} if isinstance(named, dict) else {}
+    leaders = ranking[np.unique(groups[ranking], return_index=True)[1]]
+    found = [
+        given.get(str(names[j]), f"{names[j]} and {size - 1} more") if size > 1 else names[j]
+        for j, size in zip(leaders.tolist(), np.bincount(groups).tolist(), strict=True)
+    ]
+    return [found[group] for group in groups.tolist()]

@@ -1,6 +1,7 @@
 """The unblinded statistics of every draw. Each way of joining draws reads these alone."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -45,13 +46,9 @@ class Evidence:
         e = np.array([e_values(draw, self.copies, fdr) for draw in counted])
         return e_bh(e.mean(axis=0)), np.mean(e > 0, axis=0)
 
-    def resampled(self, fdr: float) -> np.ndarray:
-        """The share of bootstrap samples of the draws whose pooled list has each hypothesis."""
+    def resampled(self, fdr: float) -> Iterator[FilterResult]:
+        """The pooled results of bootstrap samples of the draws."""
         draws = len(self.statistics)
-        samples = (
-            self.statistics[stream(i, "bootstrap").integers(draws, size=draws)]
-            for i in range(RESAMPLES)
-        )
-        return np.mean(
-            [Pooled.of(s, self.copies, self.chances).q_values <= fdr for s in samples], 0
-        )
+        for i in range(RESAMPLES):
+            sample = self.statistics[stream(i, "bootstrap").integers(draws, size=draws)]
+            yield replace(self, statistics=sample).select(fdr, "pooled")

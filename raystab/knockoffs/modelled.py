@@ -17,6 +17,8 @@ from raystab.table.columns import Columns
 from raystab.table.order import Order
 from raystab.table.rows import Rows
 
+CROWDED = 0.35  # 1 - the correlation with its copy
+
 
 @dataclass(frozen=True)
 class Modelled:
@@ -76,6 +78,11 @@ class Modelled:
         """In the user's order: the features that are too like their copies."""
         found = self.knockoffs.diagnostics.unresolved(self.knockoffs.hypotheses.groups)
         return found[self.order.features.argsort()]
+
+    @property
+    def crowded(self) -> bool:
+        """Whether many features are so like their copies that the knockoffs could miss them."""
+        return bool(np.quantile(self.knockoffs.diagnostics.separation, 0.1) < CROWDED)
 
     def copies(self, rng: np.random.Generator) -> np.ndarray:
         """One draw (copies, n, p), in the user's order."""

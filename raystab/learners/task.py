@@ -19,6 +19,7 @@ class Task:
 
     x: np.ndarray  # (K slots, d columns, n rows), float32 standard scores
     owner: np.ndarray  # (d,) the feature of each column; a category has a column per level
+    groups: np.ndarray  # (d,) the hypothesis of each column; its columns were blinded together
     covariates: np.ndarray  # (c, n)
     target: Target
     folds: np.ndarray  # (n,) the fold in which each row is held out
@@ -42,6 +43,10 @@ class Task:
         """
         censored = self.target.censored[self.judged]
         return float(np.mean(np.where(censored, -2 * log_ndtr(-errors), errors**2)))
+
+    def divided(self, scores: np.ndarray) -> np.ndarray:
+        """(K, d) importances whose sums are the groups' `scores` (K, groups)."""
+        return (scores / np.bincount(self.groups))[:, self.groups]
 
     def inputs(self) -> np.ndarray:
         """(K d + c + 1, n): every slot of every column, the covariates, and a row of ones."""

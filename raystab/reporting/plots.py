@@ -71,7 +71,7 @@ def effects(selection: Result) -> Figure:
 def importance(selection: Result) -> Figure:
     figure, (pairs, ranks) = panels(2, 2)
     scores = selection.scores[RULES.index(selection.config.ensemble.rule)].mean(axis=0)
-    result = selection.filtered()
+    result = selection.tested()
     colours, many = np.where(result.selected, BLUE, GREY), len(result.selected) > 500
     pairs.scatter(scores[1:].max(axis=0), scores[0], s=14, c=colours, linewidths=0, rasterized=many)
     pairs.axline((0, 0), slope=1, color=GREY, linewidth=0.6)

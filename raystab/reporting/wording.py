@@ -97,11 +97,17 @@ def drawn(selection: Result) -> str:
     return copies if selection.draws == 1 else f"{selection.draws} draws of {copies}"
 
 
+def located(selection: Result) -> int:
+    """How many discoveries are sets from the posterior."""
+    return int(np.isin(selection.filtered().found_by, ("posterior", "both")).sum())
+
+
 def guarantee(selection: Result) -> str:
     if selection.exact:
         return "Guarantee: the finite-sample theorem holds, given the model of the columns."
+    what = "pooled draws and of the posterior's sets" if located(selection) else "pooled draws"
     return (
-        "Guarantee: the FDR of pooled draws is measured in benchmarks, not proved. "
+        f"Guarantee: the FDR of {what} is measured in benchmarks, not proved. "
         "--exact has the theorem."
     )
 
@@ -109,7 +115,7 @@ def guarantee(selection: Result) -> str:
 def near_edge(selection: Result) -> np.ndarray:
     """The hypotheses that another seed might well put on the other side of the list's end."""
     if selection.firmness is None:
-        return np.zeros(selection.scores.shape[3], dtype=bool)
+        return np.zeros(selection.groups.max() + 1, dtype=bool)
     return (selection.firmness > EDGE) & (selection.firmness < 1 - EDGE)
 
 
@@ -165,6 +171,11 @@ def methods(selection: Result) -> str:
         f"Blind to which copy was real, importances were computed by {learner} for {models} "
         f"combinations of draws, settings and epochs, and {within}{rule} (Gyawali et al., 2022).",
         _control(selection),
+        located(selection)
+        and "Where features could stand in for one another, the posterior of the sparse model on "
+        "the real table gave the smallest sets likely to hold a signal (Spector and Janson, 2025), "
+        f"with their expected errors counted towards the same rate. These {located(selection)} "
+        "discoveries rest on that model, and not on the knockoffs alone.",
         f"This assumes {independent}and a correct model of the features; the "
         f"model {'passed' if knockoffs['passed'] else 'failed'} the exchangeability diagnostics.",
         *sizes.methods(selection),

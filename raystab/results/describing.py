@@ -12,8 +12,10 @@ from raystab.base.version import VERSION
 from raystab.estimates.associations import associations
 from raystab.estimates.effects import describe_effects
 from raystab.estimates.estimates import Estimates
+from raystab.hypotheses.groups import with_leaders
 from raystab.hypotheses.named import labels
-from raystab.inference.filter import FilterResult
+from raystab.inference.listing import Listing
+from raystab.inference.sets import Located
 from raystab.knockoffs.choice import Knockoffs
 from raystab.knockoffs.modelled import Modelled
 from raystab.results.records import About, AboutKnockoffs, AboutOutcome, AboutRows, Feature
@@ -22,35 +24,35 @@ from raystab.table.rows import Rows
 
 
 def describe(
-    data: Dataset, modelled: Modelled, found: FilterResult, fdr: float
+    data: Dataset, modelled: Modelled, found: Listing, located: Located, fdr: float
 ) -> tuple[list[Feature], About, Estimates]:
-    features, hypotheses, unresolved = data.features, modelled.hypotheses, modelled.unresolved
-    groups = hypotheses.groups
-    selected, named = (
-        found.selected[groups],
-        labels(modelled.settings.groups, features.names, hypotheses),
-    )
-    ranking = np.lexsort((-found.statistic[groups], ~selected))
+    features, unresolved = data.features, modelled.unresolved
+    groups, selected, ranking = found.groups, found.selected[found.groups], found.ranking
+    named = labels(modelled.settings.groups, features.names, groups, ranking)
     rows, chosen = modelled.order.rows(data.outcome.values), ranking[selected[ranking]]
     estimates = Estimates.of(data, modelled.rows, rows, groups, chosen, fdr)
     effects = describe_effects(data, modelled.rows, groups, ranking, selected, estimates.ways(fdr))
     alone = associations(data, modelled.rows, rows, chosen, fdr)
+    correlations = with_leaders(features, groups, chosen)
     described = [
         Feature(
             feature=name,
-            group=named[j],
             kind=features.kinds[j],
             resolved=not unresolved[j],
             direction=effects.directions[j],
             meaning=effects.meanings[j],
             marginal_q=float(f"{alone.marginal_q[j]:.4g}"),
             explained_by=named[by] if (by := alone.explained_by[j]) >= 0 else "",
+            chance=float(located.chances[j]),
+            correlation=correlations.get(j),
             acts=effects.actions.get(j, ""),
             shape=effects.shapes.get(j),
         )
         for j, name in enumerate(features.names)
     ]
-    return described, _about(data, modelled, alone.signal_p), estimates
+    about = _about(data, modelled, alone.signal_p)
+    about["signals"] = located.signals
+    return described, about, estimates
 
 
 def _about(data: Dataset, modelled: Modelled, signal_p: float) -> About:

@@ -43,7 +43,7 @@ def _signal(result: "Result") -> str:
 
 
 def _filter(result: "Result") -> str:
-    statistic, draws = result.filtered().statistic, 1 if result.exact else result.draws
+    statistic, draws = result.tested().statistic, 1 if result.exact else result.draws
     needed = ceil(1 / (result.fdr * result.copies * draws) - 1e-9)
     leading = int(np.sum(statistic > max(0, -statistic.min())))
     if not 0 < leading < needed:

@@ -24,7 +24,7 @@ from raystab.search.journal import Journal
 
 AnyResult = TypeVar("AnyResult", bound=Result)
 RESULT_FILES = ("selection.csv", "report.html", "config.yaml", "result.json")
-_ARRAYS = ("groups", "order", "scores", "agreement")
+_ARRAYS = {"groups": "hypotheses", "order": "order", "scores": "scores", "agreement": "agreement"}
 
 
 class Report(NamedTuple):
@@ -160,7 +160,7 @@ class RunFolder:
             write_csv(self.path / f"{name}.csv", table)
         report.write(self.path)
         with atomic(self.path / "scores.npz") as file:
-            np.savez_compressed(file, **{name: getattr(result, name) for name in _ARRAYS})
+            np.savez_compressed(file, **{n: getattr(result, f) for n, f in _ARRAYS.items()})
         ResultFile(
             config=result.config.redacted(),
             features=result.features,
@@ -205,8 +205,8 @@ class RunFolder:
         stored = ResultFile.read(self.path / "result.json")
         try:
             with open(self.path / "scores.npz", "rb") as file, np.load(file) as arrays:
-                fields = stored.current({n: arrays[n] for n in _ARRAYS if n in arrays})
-            if len(fields.get("groups", ())) != len(stored.features):
+                fields = stored.current({f: arrays[n] for n, f in _ARRAYS.items() if n in arrays})
+            if len(fields.get("hypotheses", ())) != len(stored.features):
                 raise ValueError("it does not belong to result.json")
             return kind(**fields)
         except (OSError, ValueError, TypeError, EOFError, BadZipFile, zlib.error) as error:

@@ -8,13 +8,13 @@ from typing_extensions import TypedDict
 
 from raystab.config import OutcomeKind, Rule
 from raystab.estimates.shapes import Shape
+from raystab.inference.sets import Signal
 from raystab.learners.settings import Params
 from raystab.table.columns import Kind
 
 
 class Feature(TypedDict):
     feature: Any  # the column's name
-    group: Any
     kind: Kind
     resolved: bool
     direction: str
@@ -24,6 +24,9 @@ class Feature(TypedDict):
     meaning: NotRequired[Annotated[str, Field(default="")]]
     marginal_q: NotRequired[Annotated[float | None, Field(default=None)]]
     explained_by: NotRequired[Annotated[Any, Field(default="")]]
+    # Nor has format 2 these: its posterior chance, and its correlation with its group's leader.
+    chance: NotRequired[Annotated[float, Field(default=0.0)]]
+    correlation: NotRequired[Annotated[float | None, Field(default=None)]]
 
 
 class Curve(TypedDict):
@@ -86,5 +89,6 @@ class About(TypedDict):
     knockoffs: AboutKnockoffs
     versions: dict[str, str]
     signal_p: NotRequired[float]
+    signals: NotRequired[list[Signal]]  # from which sets are cut
     dependence: NotRequired[AboutRows]
     notes: NotRequired[list[str]]  # what was skipped, changed, merged or found in the table

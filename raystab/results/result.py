@@ -13,8 +13,11 @@ from raystab.base.errors import InputError
 from raystab.config import Config, Rule
 from raystab.estimates.estimates import Estimates
 from raystab.estimates.records import Performance
+from raystab.hypotheses.named import labels
 from raystab.inference.evidence import Evidence
 from raystab.inference.filter import FilterResult
+from raystab.inference.listing import Listing, listing
+from raystab.inference.sets import Located
 from raystab.learners.catalogue import FAMILIES
 from raystab.results.empty import why_empty
 from raystab.results.records import About, Feature, Member
@@ -40,7 +43,7 @@ class Result:
 
     config: Config  # with each `auto` that shapes the result resolved
     features: list[Feature]
-    groups: np.ndarray  # (p,) each feature's hypothesis
+    hypotheses: np.ndarray  # (p,) the features that the knockoffs tested together
     order: np.ndarray  # (p,) the feature that the pool has at each place
     scores: np.ndarray  # (rules, draws, K, hypotheses), unblinded: slot 0 is real
     agreement: np.ndarray  # (rules, hypotheses): the share of members in which the real slot leads
@@ -83,35 +86,56 @@ class Result:
     def evidence(self) -> Evidence:
         return self._evidence[self.config.ensemble.rule]
 
-    def filtered(self, rule: Rule | None = None, fdr: float | None = None) -> FilterResult:
-        """The filter's result for each hypothesis."""
+    def tested(self, rule: Rule | None = None, fdr: float | None = None) -> FilterResult:
+        """The knockoffs' own result, for each hypothesis."""
         evidence = self._evidence[rule] if rule else self.evidence
         return evidence.select(fdr or self.fdr, self.config.knockoffs.combine)
+
+    def filtered(self, rule: Rule | None = None, fdr: float | None = None) -> Listing:
+        """The list, with its sets. Another q can give other groups."""
+        return listing(self.tested(rule, fdr), self.hypotheses, self._located, fdr or self.fdr)
+
+    @cached_property
+    def _located(self) -> Located:
+        chances = np.array([feature["chance"] for feature in self.features])
+        return Located(self.about.get("signals", []), chances)
+
+    @cached_property
+    def _listed(self) -> Listing:
+        return self.filtered()
+
+    @property
+    def groups(self) -> np.ndarray:
+        """(p,) each feature's group in the list."""
+        return self._listed.groups
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row per feature, in the order of the columns of X."""
-        result, described = self.filtered(), pd.DataFrame(self.features)
+        result, described = self._listed, pd.DataFrame(self.features)
         agreement, found = self.agreement[RULES.index(self.config.ensemble.rule)], self.estimated
-        return described[["feature", "group"]].assign(
+        names = [feature["feature"] for feature in self.features]
+        return described[["feature"]].assign(
+            group=labels(self.config.knockoffs.groups, names, self.groups, result.ranking),
             selected=result.selected[self.groups],
             q_value=result.q_values[self.groups],
             statistic=result.statistic[self.groups],
             **described[["direction", "acts"]],
-            agreement=agreement[self.groups],
+            agreement=agreement[self.hypotheses],
             **described[["kind", "resolved"]],
             frequency=result.frequency[self.groups],
             meaning=described["meaning"],
             marginal_q=described["marginal_q"].astype(float),
             explained_by=described["explained_by"].mask(result.selected[self.groups], ""),
             **effect_columns(found.effects if found else [], len(described)),
+            share=result.shares,
+            found_by=result.found_by[self.groups],
         )
 
     @property
     def ranked(self) -> pd.DataFrame:
         """`table`, strongest first."""
-        table = self.table
-        return table.iloc[np.lexsort((self.groups, -table["statistic"], ~table["selected"]))]
+        return self.table.iloc[self._listed.ranking]
 
     @property
     def selected(self) -> list[Hashable]:
@@ -120,7 +144,7 @@ class Result:
 
     @property
     def discoveries(self) -> dict[str, int]:
-        """The number of hypotheses that each ensemble selects. Only the configured one counts."""
+        """The number of groups that each ensemble selects. Only the configured one counts."""
         return {rule: int(self.filtered(rule).selected.sum()) for rule in RULES}
 
     @property
@@ -129,21 +153,28 @@ class Result:
 
     @cached_property
     def firmness(self) -> np.ndarray | None:
-        """For each hypothesis, an estimate of the share of reruns that would select it.
+        """For each group, an estimate of the share of reruns that would select it.
 
         Unlike `frequency`, it is of whole runs. It is None unless many draws were pooled.
         """
-        return None if self.exact or self.draws < 8 else self.evidence.resampled(self.fdr)
+        if self.exact or self.draws < 8:
+            return None
+        reruns = (
+            listing(found, self.hypotheses, self._located, self.fdr)
+            for found in self.evidence.resampled(self.fdr)
+        )
+        listed = np.mean([found.selected[found.groups] for found in reruns], axis=0)
+        return np.bincount(self.groups, listed * self._listed.shares)
 
     @property
     def why_empty(self) -> str | None:
         """Why nothing was selected, and what would help."""
-        return None if self.filtered().selected.any() else why_empty(self)
+        return None if self._listed.selected.any() else why_empty(self)
 
     @cached_property
     def estimated(self) -> Estimates | None:
         """None if exploring has changed the list."""
-        chosen = np.flatnonzero(self.filtered().selected[self.groups]).tolist()
+        chosen = np.flatnonzero(self._listed.selected[self.groups]).tolist()
         return self.estimates if self.estimates and self.estimates.chosen == chosen else None
 
     def fitted(self) -> Estimates:

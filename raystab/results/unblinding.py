@@ -100,7 +100,7 @@ def resized(result: AnyResult, pool: Pool, size: int) -> AnyResult:
     records = [r for r in pool.records if (r.pack.draw, r.pack.settings[0].index) in used]
     if sum(len(record.pack.settings) for record in records) != len(used):
         raise InputError("--size needs the whole pool, and this folder does not hold it.")
-    whole, hypotheses = Pool(records, pool.importances), Hypotheses(result.groups)
+    whole, hypotheses = Pool(records, pool.importances), Hypotheses(result.hypotheses)
     found = unblinded(whole, config, hypotheses, result.order, ["top_m"])
     scores, agreement, at = result.scores.copy(), result.agreement.copy(), RULES.index("top_m")
     scores[at], agreement[at] = found.scores[at], found.agreement[at]

@@ -41,10 +41,17 @@ class Source:
         x[places[0], np.arange(d)] = self.real
         for place, copy in zip(places[1:], copies, strict=True):
             x[place, np.arange(d)] = self.features.encoded(copy)[0].T
+        return self._task(x, self.keys.hypotheses.groups[owner], self.training_seed, draw)
+
+    def unblinded(self) -> Task:
+        """The table itself, with no copy and no groups. It is the same for every seed."""
+        return self._task(self.real[None].copy(), np.arange(len(self.real)), 0, 0)
+
+    def _task(self, x: np.ndarray, groups: np.ndarray, training_seed: int, draw: int) -> Task:
         if self.filling:
             self.filling.fill(x)
         rows, given, white = self.rows, self.covariates, Whitening()
-        if len(self.target.strata) < n:
+        if len(self.target.strata) < rows.count:
             x, given = (_subject_means(rows.turning, a) for a in (x, given))
             rows = Rows(x.shape[2])
         target, inputs = self.target, x.reshape(-1, rows.count)
@@ -53,10 +60,11 @@ class Source:
             target = replace(target, latent=_equally_noisy(target.latent, always, inputs))
         if not rows.independent:
             white = Whitening.fit(rows.turning, target.latent, always, inputs)
-        rng = stream(self.training_seed, "folds", draw)
+        rng = stream(training_seed, "folds", draw)
         folds = rows.folds(self.folds, self.target.strata, rng)
-        seed = substream_seed(self.training_seed, "training", draw)
-        return Task(x, owner, given, target, folds, seed, rows.units(self.folds), white)
+        seed = substream_seed(training_seed, "training", draw)
+        owner, units = self.features.owner, rows.units(self.folds)
+        return Task(x, owner, groups, given, target, folds, seed, units, white)
 
     def fingerprint(self, draw: int, task: Task) -> Fingerprint:
         _, d, n = task.x.shape

@@ -49,6 +49,8 @@ def test_a_copys_win_counts_in_full_only_against_a_feature_that_does_not_lead():
 def test_resampling_the_draws_tells_the_firm_from_the_marginal():
     w = np.zeros((40, 3))
     w[:, 0], w[:20, 1] = 1, 0.9
-    firm, marginal, absent = Evidence(w, 1, True).resampled(0.1)
+    firm, marginal, absent = np.mean(
+        [found.selected for found in Evidence(w, 1, True).resampled(0.1)], axis=0
+    )
     assert (firm, absent) == (1, 0)
     assert 0.2 < marginal < 0.8

@@ -1,18 +1,21 @@
 """The sparse model's parts, against plain NumPy."""
 
 from copy import deepcopy
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
 from helpers import task
 from scipy import stats
+from scipy.special import gammaln, softmax
 
 from raystab.learners.sparse import effects, priors
 from raystab.learners.sparse.basis import given_rows, main_terms, normal_scores, product_terms
 from raystab.learners.sparse.chain import Chain
 from raystab.learners.sparse.latent import Latent, LeaveOneOut
 from raystab.learners.sparse.pairs import promising_pairs
+from raystab.learners.sparse.posterior import Posterior
 from raystab.learners.sparse.steps import best_steps
 from raystab.table.columns import standardised
 
@@ -150,3 +153,60 @@ def test_the_weighted_draws_give_the_leave_one_out_mean():
     for mean in rng.normal(y.mean(), 12**-0.5, 20_000):
         rows.add(np.full_like(y, mean), 1.0)
     assert rows.errors() == pytest.approx(y - (y.sum() - y) / 11, abs=0.02)
+
+
+def linked(n=60, p=6, slots=1):
+    """The first three columns are near copies of each other."""
+    data = task(n=n, p=p, slots=slots)
+    data.x[:, 1:3] = standardised((data.x[:, :1] + 0.3 * data.x[:, 1:3]).T).T
+    return data
+
+
+def shapes_visited(posterior, steps):
+    found = []
+    for _ in range(steps):
+        posterior.walk(1)
+        found.append(posterior.chain.mains.shape + 1)
+    return np.array(found)
+
+
+def test_with_no_data_the_posterior_is_the_prior():
+    posterior = Posterior(linked(), candidates=9)
+    mains = posterior.chain.mains
+    mains.terms[:], mains.norms[:], mains.occam[:] = 0, 0, 0
+    shapes, prior = shapes_visited(posterior, 20_000), mains.counts / mains.counts.sum()
+    assert np.bincount(shapes.ravel()) / shapes.size == pytest.approx(prior, abs=0.006)
+    assert np.mean(shapes > 0, axis=0) == pytest.approx(1 - prior[0], abs=0.02)
+
+
+def test_the_posterior_is_that_of_all_models_counted_out():
+    data = linked(n=40, p=3)
+    y = standardised(data.x[0, 0] + np.random.default_rng(1).standard_normal(40))
+    data = replace(data, target=replace(data.target, latent=y[None]))
+    posterior = Posterior(data, candidates=10)
+    mains = posterior.chain.mains
+    variances = np.vstack([0 * mains.variances[:1], mains.variances])[:, :, 0]
+    models, logs = np.array(list(product(range(len(variances)), repeat=3))), []
+    terms = mains.terms.reshape(-1, 40).astype(float)
+    for model in models:
+        covariance = np.eye(40) + terms.T * variances[model].ravel() @ terms
+        squares = priors.NOISE_SQUARES + y @ np.linalg.solve(covariance, y)
+        logs.append(
+            gammaln(mains.counts + np.bincount(model, minlength=len(variances))).sum()
+            - np.linalg.slogdet(covariance)[1] / 2
+            - (priors.NOISE_ROWS + 39) / 2 * np.log(squares)
+        )
+    wanted = softmax(logs) @ (models > 0)
+    assert 0.1 < wanted.min() < wanted.max() < 0.9
+    assert np.mean(shapes_visited(posterior, 20_000) > 0, axis=0) == pytest.approx(wanted, abs=0.02)
+
+
+def test_a_group_keeps_its_effects_in_one_slot_and_scores_the_chance_of_any():
+    data = task(n=400, slots=2)
+    data.x[:, :3] = data.x[::-1, :3].copy()
+    sampler = chain(replace(data, groups=np.array([0, 0, 0, 1, 1, 1, 1])))
+    sampler.average(20)
+    chances, mains = sampler.average(200), sampler.mains
+    assert mains.slot[:3].tolist() == [1, 1, 1]
+    assert chances.any[0] == pytest.approx([0, 1], abs=0.02)
+    assert chances.main[:3].sum() == pytest.approx(1, abs=0.02)

@@ -53,12 +53,14 @@ def _fit(task: Task, columns: np.ndarray, setting: Setting) -> Iterator[tuple[fl
     for rates in np.split(np.linspace(RATE, 0, EPOCHS * EPOCH_STEPS, endpoint=False), EPOCHS):
         steps(net, batches, done, rates, np.full(len(rates), hidden), line)
         done += len(rates)
-        squares, importances = net.squared_gradients(batches.x[0]), np.zeros(slots * d)
-        # On the scale of a chance: one half for a slope of about four standard errors.
-        importances[inputs] = squares / (squares + 16 / n)
+        squares = np.zeros((slots, task.groups.max() + 1), np.float32)
+        np.add.at(
+            squares, (inputs // d, task.groups[inputs % d]), net.squared_gradients(batches.x[0])
+        )
         errors[:, task.judged] = judged.y[0] - forward(net, judged.x[0])[0]
         loss = task.judge(task.white(errors)[:, task.judged])
-        yield handicap * loss, importances.reshape(slots, d)
+        # On the scale of a chance: one half for a slope of about four standard errors.
+        yield handicap * loss, task.divided(squares / (squares + 16 / n))
 
 
 def _batches(task: Task, inputs: np.ndarray, rows: np.ndarray) -> Batches:

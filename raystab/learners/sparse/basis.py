@@ -6,7 +6,6 @@ import numpy as np
 from scipy import linalg
 from scipy.special import ndtri
 
-from raystab.base.streams import stream
 from raystab.learners.task import Task
 from raystab.learners.vectors import add, dot, kernel
 from raystab.table.whitening import Whitening
@@ -56,38 +55,24 @@ class Given:
 
 
 def given_rows(task: Task) -> Given:
-    """What is always in the model: 1, the covariates and dominant factors.
-
-    A factor that loads on hundreds of columns ties their weights together, and a sampler that
-    moves one weight at a time then crawls. It is the same in all slots, so little is lost.
-    """
-    _, d, n = task.x.shape
-    rows = [np.ones((1, n)), task.covariates]
-    if d >= 100:
-        shared = task.x.mean(axis=0)
-        sketch = stream(0, "sketch").standard_normal((min(10, n // 20), d), np.float32) @ shared
-        for _ in range(3):
-            sketch = (linalg.orth(sketch.T).T @ shared.T) @ shared
-        span = linalg.orth(sketch.T).T
-        turn, strength, _ = np.linalg.svd(span @ shared.T, full_matrices=False)
-        rows.append((turn.T @ span)[strength**2 / n > max(20, 0.05 * d, 4 * d / n)])
-    span = np.vstack(rows)
+    """What is always in the model: 1 and the covariates."""
+    span = np.vstack([np.ones((1, task.x.shape[2])), task.covariates])
     task.white.keep_size(span)
     span = span[np.linalg.norm(span, axis=1) > 1e-3]  # matching leaves nothing of a constant
     return Given(np.ascontiguousarray(linalg.orth(span.T, 1e-5).T, np.float32), task.white)
 
 
-def main_terms(x: np.ndarray, given: Given) -> np.ndarray:
+def main_terms(x: np.ndarray, given: Given, step: bool = True) -> np.ndarray:
     """(d, K, terms, n): each column, its normal score, ever wigglier curves, and room for a step.
 
     The normal score lets a skewed column act like its logarithm. Elsewhere it adds nothing.
     """
     slots, d, n = x.shape
-    terms = np.zeros((d, slots, LINES + CURVES + 1, n), np.float32)
-    step = max(1, 2**16 // (slots * n))
-    for start in range(0, d, step):
-        block = terms[start : start + step]
-        columns = np.ascontiguousarray(x[:, start : start + step].swapaxes(0, 1))
+    terms = np.zeros((d, slots, LINES + CURVES + step, n), np.float32)
+    size = max(1, 2**16 // (slots * n))
+    for start in range(0, d, size):
+        block = terms[start : start + size]
+        columns = np.ascontiguousarray(x[:, start : start + size].swapaxes(0, 1))
         z = normal_scores(columns)
         block[:, :, 0], block[:, :, 1] = columns, z
         for b, (wave, frequency) in enumerate(_WAVES, LINES):

@@ -60,9 +60,9 @@ def gibbs(
 
 
 class Chances(NamedTuple):
-    main: np.ndarray  # (d, K): that a slot has a main effect
-    any: np.ndarray  # (d, K): that, or a part in a product
-    size: np.ndarray  # (d,) of the column's effect at the last sweep, against the noise
+    main: np.ndarray  # (d, K): a column's part of the chance that its group has a main effect
+    any: np.ndarray  # (groups, K): that a slot has a main effect, or a part in a product
+    size: np.ndarray  # (groups,) of the largest effect at the last sweep, against the noise
 
 
 class Chain:
@@ -79,52 +79,63 @@ class Chain:
         self.residual, self.noise = latent.response.astype(np.float32, "C"), 1.0  # (C, n)
         self.outputs, self.sweeps = len(self.residual), 0
         self.shares = np.full(self.outputs, 1 / self.outputs)  # of the prior variance
-        self.mains = Effects.none(terms, prior, self.shares)
+        self.mains = Effects.none(terms, prior, self.shares, task.groups)
+        # A category is as likely to matter as any other feature, however many levels it has.
+        self.mains.slot_prior[:] -= np.log(np.bincount(task.owner))[task.owner, None]
         self.pairs = np.empty((0, 2), dtype=int)
         self.products = self._products()
 
+    def advance(self, sweeps: int, totals: tuple[np.ndarray, np.ndarray]) -> None:
+        """The chances of the main effects and of the products are added to `totals`."""
+        self.latent.redraw(self.residual, self.noise, self.rng)
+        self.noise = gibbs(
+            self.mains,
+            self.products,
+            self.given.rows,
+            self.residual,
+            self.residual.size * self.given.white.share,
+            priors.LEAST_NOISE.get(self.task.target.kind, 0.0),
+            self.noise,
+            self.sweeps,
+            self.sweeps + sweeps,
+            *totals,
+            self.rng,
+        )
+        self.sweeps += sweeps
+
     def average(self, sweeps: int, rows: LeaveOneOut | None = None) -> Chances:
         """Over the next sweeps. `rows` gets the prediction after every few."""
-        slots = len(self.task.x)
+        slots, groups = len(self.task.x), self.task.groups
         main, product = np.zeros_like(self.mains.chance), np.zeros_like(self.products.chance)
         step = 1 if len(self.latent.censored) else ROW_PERIOD if rows else sweeps
         for done in range(0, sweeps, step):
-            self.latent.redraw(self.residual, self.noise, self.rng)
-            numbers = self.sweeps + done, self.sweeps + min(sweeps, done + step)
-            self.noise = gibbs(
-                self.mains,
-                self.products,
-                self.given.rows,
-                self.residual,
-                self.residual.size * self.given.white.share,
-                priors.CLASS_NOISE * (self.task.target.kind == "multiclass"),
-                self.noise,
-                *numbers,
-                main,
-                product,
-                self.rng,
-            )
+            self.advance(min(step, sweeps - done), (main, product))
             if rows and done % ROW_PERIOD == 0:
                 rows.add(self.latent.response - self.residual, self.noise)
-        self.sweeps += sweeps
-        absent, size = 1 - main / sweeps, self.mains.sizes()
+        absent, size = np.ones((groups.max() + 1, slots)), np.zeros(groups.max() + 1, np.float32)
+        np.subtract.at(absent, groups, main / sweeps)
+        np.maximum.at(size, groups, self.mains.sizes())
         for side, other in ((0, 2), (1, 1)):
             chance = product.reshape(-1, slots, slots).sum(axis=other) / sweeps
-            np.multiply.at(absent, self.pairs[:, side], 1 - chance)
-            np.maximum.at(size, self.pairs[:, side], self.products.sizes())
+            np.multiply.at(absent, groups[self.pairs[:, side]], 1 - chance)
+            np.maximum.at(size, groups[self.pairs[:, side]], self.products.sizes())
         return Chances(main / sweeps, 1 - absent.clip(0, 1), size / np.sqrt(self.noise))
 
-    def propose_pairs(self, chance: np.ndarray) -> None:
-        """Add the products that best fit the residual to those that have earned their place."""
+    def offer_pairs(self, found: np.ndarray, chance: np.ndarray) -> None:
+        """Add these to the products that have earned their place. `chance` is of a main effect."""
         old, keep = self.products, (self.products.heat[0] > 0.1) | (self.products.shape >= 0)
-        found = promising_pairs(self.task, self.residual, chance)
         known = set(map(tuple, self.pairs[keep]))
         fresh = np.array([pair for pair in found if tuple(pair) not in known], dtype=int)
         self.pairs = np.concatenate([self.pairs[keep], fresh.reshape(-1, 2)])
         self.products = new = self._products()
         for state in ("slot", "shape", "coefficients"):
             getattr(new, state)[: keep.sum()] = getattr(old, state)[keep]
+        new.recount()
         new.slot_prior[:] = priors.product_slots(chance, self.pairs)
+
+    def propose_pairs(self, chance: np.ndarray) -> None:
+        """Those whose products best fit the residual."""
+        self.offer_pairs(promising_pairs(self.task, self.residual, chance), chance)
 
     def propose_steps(self) -> None:
         """To the columns that show most sign of an effect, since any step has a slope."""

@@ -2,7 +2,10 @@
 
 A unit is a column or a pair of columns. It has no effect, or an effect of one of a few shapes in
 exactly one of its slots, since exactly one slot is real. A shape is a prior variance for each of
-the unit's terms, as a multiple of the noise variance. Several outputs share that variance.
+the unit's terms, as a multiple of the noise variance. Several outputs share that variance. The
+units of a group were blinded together, so all their effects lie in one slot.
+
+A sweep is exact once `cooling` is 0. Until then, which units it visits follows the chain's past.
 """
 
 from typing import NamedTuple
@@ -33,11 +36,17 @@ class Effects(NamedTuple):
     slot: np.ndarray  # (U,)
     shape: np.ndarray  # (U,), and -1 for no effect
     coefficients: np.ndarray  # (U, T, C)
-    chance: np.ndarray  # (U, K) of an effect in each slot, at the last visit
+    groups: np.ndarray  # (U,)
+    holders: np.ndarray  # (groups,) how many of its units have an effect
+    home: np.ndarray  # (groups,) and in which slot
+    chance: np.ndarray  # (U, K) at the last visit: its part of the group's chance of any effect
     heat: np.ndarray  # (2, U) running chances: of any effect, and of a curve
+    cooling: float = COOLING
 
     @classmethod
-    def none(cls, terms: np.ndarray, prior: Prior, shares: np.ndarray) -> "Effects":
+    def none(
+        cls, terms: np.ndarray, prior: Prior, shares: np.ndarray, groups: np.ndarray | None = None
+    ) -> "Effects":
         """No unit has an effect yet. `shares` divide each prior variance among the outputs."""
         units, slots, width, n = terms.shape
         norms = np.einsum("usbn,usbn->usb", terms, terms).astype(float)
@@ -54,6 +63,9 @@ class Effects(NamedTuple):
             slot=np.zeros(units, np.int64),
             shape=np.full(units, -1),
             coefficients=np.zeros((units, width, len(shares)), np.float32),
+            groups=np.arange(units) if groups is None else groups,
+            holders=np.zeros(units, np.int64),
+            home=np.zeros(units, np.int64),
             chance=np.zeros((units, slots)),
             heat=np.full((2, units), 2 * WARM),
         )
@@ -64,17 +76,30 @@ class Effects(NamedTuple):
         self.variances[:] = self.variances.sum(axis=2, keepdims=True) * shares
         self.occam[:] = _occam(self.norms, self.variances)
 
+    def frozen(self) -> "Effects":
+        """With a fixed round of visits."""
+        return self._replace(heat=np.zeros_like(self.heat), cooling=0.0)
+
+    def recount(self) -> None:
+        """After `shape` or `slot` was set from outside."""
+        active = self.shape >= 0
+        self.holders[:] = np.bincount(self.groups[active], minlength=len(self.holders))
+        self.home[self.groups[active]] = self.slot[active]
+
     def fitted(self, units: np.ndarray) -> np.ndarray:
         """(units, C, n): their current effects."""
         return self.coefficients[units].swapaxes(1, 2) @ self.terms[units, self.slot[units]]
+
+    def drop(self, units: np.ndarray, residual: np.ndarray) -> None:
+        residual += self.fitted(units).sum(axis=0)
+        self.shape[units], self.coefficients[units] = -1, 0
+        self.recount()
 
     def offer_steps(
         self, units: np.ndarray, steps: np.ndarray, prices: np.ndarray, residual: np.ndarray
     ) -> None:
         """Make `steps` (units, K, n) their last term. One that held its old step gives it up."""
-        holding = units[self.shape[units] == len(self.variances) - 1]
-        residual += self.fitted(holding).sum(axis=0)
-        self.shape[holding], self.coefficients[holding] = -1, 0
+        self.drop(units[self.shape[units] == len(self.variances) - 1], residual)
         self.terms[units, :, -1], self.norms[units, :, -1] = steps, np.sum(steps**2, axis=2)
         self.prices[units, :, -1], self.heat[1, units] = prices, 2 * WARM
         self.occam[units] = _occam(self.norms[units], self.variances)
@@ -109,8 +134,13 @@ def sweep(
         u, order[swap] = order[swap], order[i]
         if effects.heat[0, u] > WARM or (u - number) % COLD_PERIODS[0] == 0:
             curves = effects.heat[1, u] > WARM or (u - number) % COLD_PERIODS[1] == 0
-            shapes = len(log_odds) if curves or effects.shape[u] >= effects.lines else effects.lines
-            visit(effects, u, log_odds[:shapes], residual, noise, *scratch, rng)
+            curved = effects.shape[u] >= effects.lines
+            if curves or (curved and effects.cooling > 0):
+                visit(effects, u, log_odds, residual, noise, *scratch, rng)
+            elif not curved:
+                visit(effects, u, log_odds[: effects.lines], residual, noise, *scratch, rng)
+    for group in np.flatnonzero(effects.holders > 1):
+        move_home(effects, int(group), residual, noise, rng)
 
 
 @kernel
@@ -144,31 +174,90 @@ def visit(
 
     `fit` (K, T, C) is scratch space for t'r, and `odds` (K, S) for the posterior odds.
     """
-    terms, norms, weights = effects.terms[u], effects.norms[u], effects.coefficients[u]
-    variances, shapes, outputs = effects.variances, len(log_odds), len(residual)
-    width = min(LINES, len(weights)) if shapes == effects.lines else len(weights)
-    for b in range(width):
-        for c in range(outputs):
-            if weights[b, c] != 0:
-                add(residual[c], terms[effects.slot[u], b], weights[b, c])
-                weights[b, c] = 0
+    terms, norms, variances = effects.terms[u], effects.norms[u], effects.variances
+    shapes, group = len(log_odds), effects.groups[u]
+    width = min(LINES, terms.shape[1]) if shapes == effects.lines else terms.shape[1]
+    release(effects, u, residual)
     for s in range(len(terms)):
+        prior = effects.slot_prior[u, s]
+        if effects.holders[group]:
+            prior = 0 if s == effects.home[group] else 100 * ABSENT
         for t in range(shapes):
-            odds[s, t] = log_odds[t] + effects.slot_prior[u, s]
+            odds[s, t] = log_odds[t] + prior
             odds[s, t] += effects.occam[u, s, t] + effects.prices[u, s, t]
         for b in range(width):
-            for c in range(outputs if norms[s, b] > 0 else 0):
+            for c in range(len(residual) if norms[s, b] > 0 else 0):
                 fit[s, b, c] = dot(terms[s, b], residual[c])
                 for t in range(shapes):
                     gain = variances[t, b, c] / (1 + variances[t, b, c] * norms[s, b])
                     odds[s, t] += gain * fit[s, b, c] ** 2 / (2 * noise)
     s, t = _choose(effects, u, odds, shapes, rng.random())
-    for b in range(width if t >= 0 else 0):
-        for c in range(outputs):
-            if variances[t, b, c] > 0 and norms[s, b] > 0:
-                gain = variances[t, b, c] / (1 + variances[t, b, c] * norms[s, b])
-                weights[b, c] = gain * fit[s, b, c] + np.sqrt(gain * noise) * rng.standard_normal()
-                add(residual[c], terms[s, b], -weights[b, c])
+    if t >= 0:
+        hold(effects, u, s, t, fit[s], residual, noise, rng)
+
+
+@kernel
+def release(effects: Effects, u: int, residual: np.ndarray) -> None:
+    """Give unit u's effect, if it has one, back to the residual."""
+    if effects.shape[u] < 0:
+        return
+    weights = effects.coefficients[u]
+    for b in range(len(weights)):
+        for c in range(len(residual)):
+            if weights[b, c] != 0:
+                add(residual[c], effects.terms[u, effects.slot[u], b], weights[b, c])
+                weights[b, c] = 0
+    effects.shape[u] = -1
+    effects.holders[effects.groups[u]] -= 1
+
+
+@kernel
+def hold(
+    effects: Effects,
+    u: int,
+    s: int,
+    t: int,
+    fit: np.ndarray,
+    residual: np.ndarray,
+    noise: float,
+    rng: np.random.Generator,
+) -> None:
+    """Give unit u an effect of shape t in slot s, and draw its weights from t'r in `fit` (T, C)."""
+    weights, norms, variances = effects.coefficients[u], effects.norms[u, s], effects.variances[t]
+    effects.slot[u], effects.shape[u], effects.home[effects.groups[u]] = s, t, s
+    effects.holders[effects.groups[u]] += 1
+    for b in range(len(weights)):
+        for c in range(len(residual)):
+            if variances[b, c] > 0 and norms[b] > 0:
+                gain = variances[b, c] / (1 + variances[b, c] * norms[b])
+                weights[b, c] = gain * fit[b, c] + np.sqrt(gain * noise) * rng.standard_normal()
+                add(residual[c], effects.terms[u, s, b], -weights[b, c])
+
+
+@kernel
+def move_home(
+    effects: Effects, group: int, residual: np.ndarray, noise: float, rng: np.random.Generator
+) -> None:
+    """Metropolis: all effects of a group go to another slot at once, and keep their weights."""
+    old, slots = effects.home[group], effects.terms.shape[1]
+    new = (old + 1 + int(rng.random() * (slots - 1))) % slots
+    units, moved = np.flatnonzero((effects.groups == group) & (effects.shape >= 0)), residual.copy()
+    log_ratio = 0.0
+    for u in units:
+        terms, weights = effects.terms[u], effects.coefficients[u]
+        log_ratio += effects.prices[u, new, effects.shape[u]]
+        log_ratio -= effects.prices[u, old, effects.shape[u]]
+        for b in range(len(weights)):
+            for c in range(len(residual)):
+                if weights[b, c] != 0:
+                    add(moved[c], terms[old, b], weights[b, c])
+                    add(moved[c], terms[new, b], -weights[b, c])
+    before, after = dot(residual.ravel(), residual.ravel()), dot(moved.ravel(), moved.ravel())
+    if np.log(rng.random()) < log_ratio + (before - after) / (2 * noise):
+        residual[:] = moved
+        effects.home[group] = new
+        for u in units:
+            effects.slot[u] = new
 
 
 @kernel
@@ -185,16 +274,17 @@ def _choose(
         for t in range(shapes):
             odds[s, t] = np.exp(odds[s, t] - top)
             total += odds[s, t]
-    left, curved, effects.shape[u] = uniform * total, 0.0, -1
+    left, curved, slot, shape = uniform * total, 0.0, 0, -1
     for s in range(len(odds)):
         effects.chance[u, s] = 0
         for t in range(shapes):
             effects.chance[u, s] += odds[s, t] / total
             curved += odds[s, t] / total * (t >= effects.lines)
             if 0 <= left < odds[s, t]:
-                effects.slot[u], effects.shape[u] = s, t
+                slot, shape = s, t
             left -= odds[s, t]
-    effects.heat[0, u] += COOLING * (1 - none / total - effects.heat[0, u])
+        effects.chance[u, s] /= 1 + effects.holders[effects.groups[u]]
+    effects.heat[0, u] += effects.cooling * (1 - none / total - effects.heat[0, u])
     if shapes > effects.lines:
-        effects.heat[1, u] += COOLING * (curved - effects.heat[1, u])
-    return effects.slot[u], effects.shape[u]
+        effects.heat[1, u] += effects.cooling * (curved - effects.heat[1, u])
+    return slot, shape

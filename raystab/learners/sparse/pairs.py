@@ -9,7 +9,9 @@ SCANNED_SLOTS = 1200
 _PART_BYTES = 2**21  # of the table at a time, so that no whole copy is made
 
 
-def promising_pairs(task: Task, residual: np.ndarray, chance: np.ndarray) -> np.ndarray:
+def promising_pairs(
+    task: Task, residual: np.ndarray, chance: np.ndarray, count: int = PAIRS
+) -> np.ndarray:
     """(pairs, 2) columns whose product fits the residual best. `chance` is of a main effect."""
     slots, d, n = task.x.shape
     # A column that acts through a product moves the residual's spread.
@@ -33,6 +35,6 @@ def promising_pairs(task: Task, residual: np.ndarray, chance: np.ndarray) -> np.
         )
     owner = task.owner[columns]
     score = np.maximum(score, score.T) * (owner[:, None] < owner)
-    best = np.argpartition(-score.ravel(), min(PAIRS, m * m - 1))[:PAIRS]
+    best = np.argpartition(-score.ravel(), min(count, m * m - 1))[:count]
     best = np.sort(best[score.ravel()[best] > 0])
     return columns[np.column_stack(np.divmod(best, m))]

@@ -14,8 +14,8 @@ CURVE = np.array([1, 1, 1, 1 / 2, 1 / 6, 1 / 12, 0])
 STEP = np.array([0, 0, 0, 0, 0, 0, 1])
 LINE_SIZES, CURVE_SIZES, STEP_SIZE, PRODUCT_SIZES = (12, 60, 600), (20, 150), 50, (25, 200)
 NOISE_SQUARES, NOISE_ROWS = 0.02, 2  # the noise's inverse chi-squared prior
-# The least noise with several classes. Below it, column after column fits a rare class's few rows.
-CLASS_NOISE = 0.3
+# With less noise than this, column after column would fit the few rows that lie in the wrong class.
+LEAST_NOISE = {"binary": 0.3, "multiclass": 0.3}
 AXIS_EFFECTS = 2  # how many effects' worth of belief that all contrasts of classes matter alike
 
 
@@ -37,6 +37,16 @@ MAINS = Prior(
     none=1,
 )
 PRODUCTS = Prior(np.outer(PRODUCT_SIZES, [1]), counts=np.full(len(PRODUCT_SIZES), 0.3), none=0)
+
+
+def locating(candidates: int, offered: int) -> Prior:
+    """For the real table: about three signals are expected among the `candidates`.
+
+    Most lines are straight, which tells a column from its neighbours best. There is no step.
+    """
+    straight = np.outer((15, 60, 600), np.eye(len(LINE))[0])
+    shapes = np.vstack([straight, 60 * LINE, np.outer((30, 200), CURVE)])[:, :-1]
+    return Prior(shapes, np.array([0.2, 0.4, 0.1, 0.1, 0.1, 0.1]), 1.3 * candidates - offered)
 
 
 def product_slots(chance: np.ndarray, pairs: np.ndarray) -> np.ndarray:

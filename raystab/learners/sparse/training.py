@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from raystab.base.chances import with_size
 from raystab.base.streams import stream
 from raystab.config import Search
 from raystab.learners.catalogue import FAMILIES
@@ -23,7 +24,6 @@ from raystab.table.columns import standardised
 
 EPOCHS = FAMILIES["sparse"].epochs
 PROPOSALS, ALIGNMENTS = 2, 4
-SIZE_BONUS = 0.2  # orders the features whose chances have all reached 1
 
 
 @dataclass(frozen=True)
@@ -64,15 +64,15 @@ def _run(chain: Chain, schedule: Schedule) -> Iterator[tuple[float, np.ndarray]]
         chain.propose_steps()
     for _ in range(ALIGNMENTS if chain.outputs > 1 else 0):
         chain.align(schedule.alignment)
-    rows = LeaveOneOut(chain.latent)
+    task, rows = chain.task, LeaveOneOut(chain.latent)
     chain.average(schedule.settling, rows)
-    amounts = chain.task.target.kind == "continuous"
+    amounts = task.target.kind == "continuous"
     spread = _spread_chances(chain, rows.errors(), schedule.spread) if amounts else 0.0
     rows = LeaveOneOut(chain.latent)
     for _ in range(EPOCHS):
         chances = chain.average(schedule.epoch, rows)
-        importances = np.maximum(chances.any, spread).T * (1 + SIZE_BONUS * np.tanh(chances.size))
-        yield chain.task.judge(rows.errors()[:, chain.task.judged]), importances
+        importances = with_size(np.maximum(chances.any, spread).T, chances.size)
+        yield task.judge(rows.errors()[:, task.judged]), task.divided(importances)
 
 
 def _spread_chances(chain: Chain, errors: np.ndarray, sweeps: int) -> np.ndarray:
@@ -83,4 +83,4 @@ def _spread_chances(chain: Chain, errors: np.ndarray, sweeps: int) -> np.ndarray
         chain.task, latent, terms, chain.given, chain.rng, priors.MAINS.sparser(len(terms))
     )
     second.average(sweeps // 4)
-    return second.average(sweeps).main
+    return second.average(sweeps).any

@@ -1,0 +1,120 @@
+"""The final list: the knockoffs' discoveries, and in their place or beside them the sharpest sets.
+
+Sets are chosen as by Spector and Janson's BLiP. A true set is worth 1 / its size, and the list's
+expected errors, the knockoffs' estimate plus each set's chance to be empty, stay within q.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from raystab.base.chances import with_size
+from raystab.inference.filter import FilterResult
+from raystab.inference.sets import LEAST_CHANCE, Located, Signal
+
+DOUBT = 2.5  # times q: the most that any one set may be in doubt
+SLIVER = 0.2  # times q: the mean doubt that sets may have when the knockoffs have spent all of q
+GRAZING = 0.1  # a signal with less of its chance in a discovery leaves that discovery alone
+PRICE = 0.5  # of an error, in worth
+
+
+@dataclass(frozen=True)
+class Listing(FilterResult):
+    """Most arrays have an entry for each group. A set's frequency is its chance."""
+
+    groups: np.ndarray  # (p,) each feature's group
+    shares: np.ndarray  # (p,) its share of the group's evidence
+    found_by: np.ndarray  # "knockoffs", "posterior", "both", or "" for a group that is not selected
+
+    @property
+    def ranking(self) -> np.ndarray:
+        """The features, strongest first, with each group together and led by its likeliest."""
+        at = self.groups
+        return np.lexsort((-self.shares, at, -self.statistic[at], ~self.selected[at]))
+
+    def score(self, signals: np.ndarray) -> tuple[float, float]:
+        """The share of true `signals` (p,) inside a discovery, and of discoveries without one."""
+        false = self.selected & (np.bincount(self.groups, signals) == 0)
+        inside = self.selected[self.groups] & signals
+        return inside.sum() / max(1, signals.sum()), false.sum() / max(1, self.selected.sum())
+
+
+class Set(NamedTuple):
+    members: np.ndarray
+    chance: float
+    value: float
+    size: float  # of its effect
+
+
+def listing(found: FilterResult, hypotheses: np.ndarray, located: Located, q: float) -> Listing:
+    """`found` is of the knockoffs' `hypotheses` (p,). One that a set cuts into gives way to it."""
+    sets, errors = _chosen(found, hypotheses, located.signals, q)
+    labels, standing = hypotheses.copy(), found.selected.copy()
+    for number, each in enumerate(sets, len(standing)):
+        labels[each.members], standing[hypotheses[each.members]] = number, False
+    chances, broken = np.array([s.chance for s in sets]), standing != found.selected
+    spent = (errors + np.cumsum(1 - chances)) / (standing.sum() + 1 + np.arange(len(sets)))
+    spent = np.minimum.accumulate(spent[::-1])[::-1].clip(0, q)
+    sources = ["both" if found.selected[hypotheses[s.members]].any() else "posterior" for s in sets]
+    groups, old = pd.factorize(labels)
+    parts = (
+        (standing, np.ones(len(sets), dtype=bool)),
+        (np.where(broken, 1, found.q_values), spent),
+        (
+            np.where(broken, 0, found.statistic),
+            with_size(chances, np.array([s.size for s in sets])),
+        ),
+        (np.where(broken, 0, found.frequency), chances),
+        (np.where(standing, "knockoffs", ""), np.array(sources, dtype=str)),
+    )
+    selected, q_values, statistic, frequency, found_by = (np.concatenate(p)[old] for p in parts)
+    weights = located.chances + 1e-6
+    shares = weights / np.bincount(groups, weights)[groups]
+    return Listing(selected, q_values, statistic, frequency, groups, shares, found_by)
+
+
+def _chosen(
+    found: FilterResult, hypotheses: np.ndarray, signals: list[Signal], q: float
+) -> tuple[list[Set], float]:
+    """The sets, surest first, and the errors expected among the discoveries that they leave.
+
+    Each starts at its best size. While the list is over its budget, one is widened or dropped:
+    whichever loses least value for the doubt that it removes.
+    """
+    estimate = found.q_values[found.selected].max(initial=0) * found.selected.sum()
+    ladders = [rungs for s in signals if (rungs := _ladder(s, found.selected, hypotheses, q))]
+    while True:
+        sets, standing = [ladder[0] for ladder in ladders], found.selected.copy()
+        for each in sets:
+            standing[hypotheses[each.members]] = False
+        errors = min(estimate, standing.sum())
+        left, sliver = q * (standing.sum() + len(sets)) - errors, SLIVER * q * len(sets)
+        over = sum(1 - each.chance for each in sets) - max(left, sliver)
+        if over < 1e-9:
+            return sorted(sets, key=lambda each: -each.chance), errors
+        dropped = Set(hypotheses[:0], 1 - q * (1 if left > sliver else SLIVER), 0, 0)
+        _, i, k = min(
+            ((now.value - new.value) / min(new.chance - now.chance, over), i, k)
+            for i, (now, *wider) in enumerate(ladders)
+            for k, new in enumerate([*wider, dropped], 1)
+            if new.chance > now.chance
+        )
+        ladders[i] = ladders[i][k:]
+        ladders = [ladder for ladder in ladders if ladder]
+
+
+def _ladder(signal: Signal, selected: np.ndarray, hypotheses: np.ndarray, q: float) -> list[Set]:
+    """The signal's set of most value, and all wider ones."""
+    members, gains = np.array(signal["members"]), np.array(signal["gains"])
+    own = hypotheses[members]
+    kept = ~selected[own] | (np.bincount(own, gains)[own] >= GRAZING)
+    members, chances = members[kept], np.cumsum(gains[kept]).clip(max=1).tolist()
+    sets = [
+        Set(members[:size], chance, chance / size - PRICE * (1 - chance - q), signal["size"])
+        for size, chance in enumerate(chances, 1)
+        if chance >= max(1 - DOUBT * q, LEAST_CHANCE)
+    ]
+    best = max(range(len(sets)), key=lambda k: sets[k].value, default=0)
+    return sets[best:] if sets and sets[best].value > 0 else []
