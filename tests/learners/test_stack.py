@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from raystab.learners import catalogue
 from raystab.learners.losses import loss
 from raystab.learners.nets.attribution import attribute_stack
 from raystab.learners.nets.fused import elements
+from raystab.learners.nets.fused.matrices import multiply
 from raystab.learners.nets.fused.stack import FusedStack
 from raystab.learners.nets.module import Member
 from raystab.learners.nets.stack import Batches, Inputs, Stack
@@ -90,11 +93,12 @@ def test_the_built_in_gradient_is_captums(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("together", [1, 2, 5])
-def test_the_kernels_train_every_net_like_the_tensor_code(kind, together):
+@pytest.mark.parametrize(("batch", "width"), [(5, 1), (16, 16), (40, 35)])
+def test_the_kernels_train_every_net_like_the_tensor_code(kind, batch, width):
     data, folds = task(kind, covariates=1), [np.arange(61), np.arange(20, 90)]
-    stacks = [build(data, form, 2, lambdas=5)[0] for form in (FusedStack, Stack)]
-    stacks[0].together = together
+    stacks = [
+        build(data, form, 2, batch, lambdas=5, width=width)[0] for form in (FusedStack, Stack)
+    ]
     for stack in stacks:
         for seed in range(3):
             stack.epoch(Batches.draw(stack.inputs, folds, 0.3, np.random.default_rng(seed)))
@@ -103,6 +107,18 @@ def test_the_kernels_train_every_net_like_the_tensor_code(kind, together):
     if kind == "survival":  # the loss ignores the level, which then drifts with the rounding
         fused, plain = (out - out.mean(axis=-1, keepdims=True) for out in (fused, plain))
     assert fused == pytest.approx(plain, abs=1e-4)
+
+
+def test_the_small_products_are_right_at_every_size_and_write_nothing_else():
+    rng = np.random.default_rng(0)
+    for rows, columns, depth in product(range(1, 20), (16, 32, 48), (1, 7)):
+        a, b, out = (
+            rng.random(shape, np.float32)
+            for shape in [(rows, depth), (depth + 1, columns), (rows + 1, columns)]
+        )
+        wanted = out + np.vstack([a @ b[:-1], np.zeros(columns)])
+        multiply(a, b, out, True)
+        assert out == pytest.approx(wanted, rel=1e-5)
 
 
 @pytest.mark.parametrize("name", elements.ACTIVATIONS)

@@ -23,7 +23,7 @@ from raystab.learners.settings import Setting
 from raystab.learners.task import Task
 
 GATE = 0.1
-TILE_CELLS = 3 * 2**15  # of a batch, in one tile
+TILE_CELLS = 2**13  # of a batch in one tile, which a core's first cache holds
 CHUNK = 128  # rows at a time when a stack only predicts
 _aten = torch.ops.aten
 # Each activation, and its backward pass from the derivative by its output and that output.
@@ -49,7 +49,7 @@ class Inputs:
     def place(cls, task: Task, gated: bool, batch_size: int, device: str) -> "Inputs":
         x = task.x.transpose(2, 0, 1)
         x = x if gated else x.reshape(len(x), 1, -1)
-        size = max(64, TILE_CELLS // (x.shape[1] * min(batch_size, len(x))) // 16 * 16)
+        size = max(32, TILE_CELLS // (x.shape[1] * min(batch_size, len(x))) // 32 * 32)
         tiles = -(-x.shape[2] // size) if device == "cpu" else 1
         arrays = tiled(x, tiles), task.covariates.T, task.target.values.T
         return cls(

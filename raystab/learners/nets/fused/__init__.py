@@ -1,1 +1,1 @@
-"""A stack as CPU kernels, which keep a few nets in the cache for a whole epoch."""
+"""A stack as CPU kernels. Batches, tiles and scratch space are padded to whole vectors."""

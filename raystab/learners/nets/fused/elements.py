@@ -7,12 +7,14 @@ from numba import njit
 
 from raystab.config import Activation, OutcomeKind
 from raystab.learners.nets.adam import BETAS
+from raystab.learners.nets.fused.lanes import view
 
 kernel = njit(
     nogil=True,
     cache=True,
     error_model="numpy",
     fastmath={"contract", "reassoc", "arcp", "nsz", "afn"},
+    _nrt=False,  # no kernel allocates, and counting the references to small views is slow
 )
 ACTIVATIONS, KINDS = get_args(Activation), get_args(OutcomeKind)
 _ELU, _RELU = map(ACTIVATIONS.index, ("elu", "relu"))
@@ -21,6 +23,11 @@ _B1, _B2 = map(np.float32, BETAS)
 _A1, _A2 = (np.float32(1 - beta) for beta in BETAS)
 _SERIES = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 2, 1))
 ZERO, ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
+
+
+@njit(inline="always")
+def flat(array: np.ndarray) -> np.ndarray:
+    return view(array, (array.size,))
 
 
 @kernel
@@ -64,10 +71,12 @@ def deactivate(activation: int, errors: np.ndarray, h: np.ndarray) -> None:
 
 
 @kernel
-def slope(kind: int, out: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None:
+def slope(
+    kind: int, out: np.ndarray, y: np.ndarray, weight: np.ndarray, scratch: np.ndarray
+) -> None:
     """`losses.slope` of one net, written over `out` (C, B). `y` is (B, rows of Target.values)."""
     if kind == _SURVIVAL:
-        _cox_slope(out[0], y, weight)
+        _cox_slope(out[0], y, weight, scratch[0], scratch[1])
         return
     outputs, count = out.shape
     for b in range(count):
@@ -87,15 +96,16 @@ def slope(kind: int, out: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None
 
 
 @kernel
-def _cox_slope(h: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None:
+def _cox_slope(
+    h: np.ndarray, y: np.ndarray, weight: np.ndarray, hazard: np.ndarray, jump: np.ndarray
+) -> None:
     """exp(h_k) sum_{t_i <= t_k} w_i e_i / R_i - w_k e_k, with R_i the hazard at risk at t_i.
 
     Times are ranks within the batch, so both sums are running totals over the ranks.
     """
     count, top = len(h), h[0]
-    hazard, jump = np.zeros(count, np.float32), np.zeros(count, np.float32)
     for k in range(count):
-        top = max(top, h[k])
+        top, hazard[k], jump[k] = max(top, h[k]), ZERO, ZERO
     for k in range(count):
         h[k] = np.exp(h[k] - top) * np.float32(weight[k] > 0)
         hazard[int(y[k, 0])] += h[k]

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raystab.learners.nets.fused.elements import ZERO, adam, kernel
+from raystab.learners.nets.fused.elements import ZERO, adam, flat, kernel
+from raystab.learners.nets.fused.lanes import LANES, load, spread, store
+from raystab.learners.nets.fused.matrices import multiply, transpose
 
 
 class First(NamedTuple):
@@ -20,7 +22,7 @@ class First(NamedTuple):
     # Scratch space.
     batch: np.ndarray  # (B, K, T)
     mixed: np.ndarray  # (B, T)
-    part: np.ndarray  # (H, B)
+    turned: np.ndarray  # (T, B)
     d_gates: np.ndarray  # (K, T)
     d_w: np.ndarray  # (H, T)
 
@@ -34,11 +36,8 @@ def forward(
         _gather(first.x, rows, kept, scale, tile, first.batch)
         for i in range(len(out)):
             _mix(first.batch, first.gates[start + i, tile], first.mixed)
-            np.dot(first.w[start + i, tile], first.mixed.T, first.part if tile else out[i])
-            if tile:
-                total, part = out[i].ravel(), first.part.ravel()
-                for j in range(len(total)):
-                    total[j] += part[j]
+            transpose(first.mixed, first.turned)
+            multiply(first.w[start + i, tile], first.turned, out[i], tile > 0)
 
 
 @kernel
@@ -55,17 +54,17 @@ def update(
             at = start + i, tile
             if tile < tiles - 1 or i < nets - 1:
                 _mix(first.batch, first.gates[at], first.mixed)
-            np.dot(errors[i], first.mixed, first.d_w)
+            multiply(errors[i], first.mixed, first.d_w, False)
             if first.learn_gates:
-                np.dot(errors[i].T, first.w[at], first.mixed)
+                multiply(errors[i].T, first.w[at], first.mixed, False)
                 _unmix(first.batch, first.mixed, first.d_gates)
                 adam(
-                    first.gates[at].ravel(), first.gate_means[at].ravel(),
-                    first.gate_squares[at].ravel(), first.d_gates.ravel(), ZERO, rate, epsilon,
+                    flat(first.gates[at]), flat(first.gate_means[at]),
+                    flat(first.gate_squares[at]), flat(first.d_gates), ZERO, rate, epsilon,
                 )  # fmt: skip
             adam(
-                first.w[at].ravel(), first.w_means[at].ravel(), first.w_squares[at].ravel(),
-                first.d_w.ravel(), first.penalties[start + i], rate, epsilon,
+                flat(first.w[at]), flat(first.w_means[at]), flat(first.w_squares[at]),
+                flat(first.d_w), first.penalties[start + i], rate, epsilon,
             )  # fmt: skip
 
 
@@ -74,10 +73,12 @@ def add_absolute_gradients(first: First, net: int, errors: np.ndarray, total: np
     """To `total` (tiles, T): the sum over rows of |d output / d mixed input|."""
     mixed = first.mixed
     for tile in range(len(total)):
-        np.dot(errors.T, first.w[net, tile], mixed)
-        for b in range(len(mixed)):
-            for t in range(total.shape[1]):
-                total[tile, t] += abs(mixed[b, t])
+        multiply(errors.T, first.w[net, tile], mixed, False)
+        for t in range(0, total.shape[1], LANES):
+            found = load(total, (tile, t))
+            for b in range(0, len(mixed), 2):
+                found += abs(load(mixed, (b, t))) + abs(load(mixed, (b + 1, t)))
+            store(total, (tile, t), found)
 
 
 @kernel
@@ -87,37 +88,38 @@ def _gather(
 ) -> None:  # fmt: skip
     for b in range(len(rows)):
         row = rows[b]
-        for k in range(batch.shape[1]):
-            for t in range(batch.shape[2]):
-                batch[b, k, t] = x[row, tile, k, t] * (scale * np.float32(kept[b, tile, t]))
+        for t in range(0, batch.shape[2], LANES):
+            keep = spread(scale) * load(kept, (b, tile, t))
+            for k in range(batch.shape[1]):
+                store(batch, (b, k, t), load(x, (row, tile, k, t)) * keep)
 
 
 @kernel
 def _mix(batch: np.ndarray, gates: np.ndarray, mixed: np.ndarray) -> None:
+    """Four rows at a time, whose sums do not wait for each other."""
     rows, slots, size = batch.shape
-    for b in range(rows):
-        if slots % 2:
-            for t in range(size):
-                mixed[b, t] = gates[0, t] * batch[b, 0, t]
-        else:
-            for t in range(size):
-                mixed[b, t] = gates[0, t] * batch[b, 0, t] + gates[1, t] * batch[b, 1, t]
-        for pair in range((slots - 1) // 2):
-            k = slots - 2 - 2 * pair
-            for t in range(size):
-                mixed[b, t] += gates[k, t] * batch[b, k, t] + gates[k + 1, t] * batch[b, k + 1, t]
+    for b in range(0, rows, 4):
+        for t in range(0, size, LANES):
+            p = q = r = s = spread(ZERO)
+            for k in range(slots):
+                gate = load(gates, (k, t))
+                p += gate * load(batch, (b, k, t))
+                q += gate * load(batch, (b + 1, k, t))
+                r += gate * load(batch, (b + 2, k, t))
+                s += gate * load(batch, (b + 3, k, t))
+            for i, total in enumerate((p, q, r, s)):
+                store(mixed, (b + i, t), total)
 
 
 @kernel
 def _unmix(batch: np.ndarray, d_mixed: np.ndarray, d_gates: np.ndarray) -> None:
     rows, slots, size = batch.shape
     for k in range(slots):
-        for t in range(size):
-            d_gates[k, t] = d_mixed[rows - 1, t] * batch[rows - 1, k, t] * np.float32(rows % 2)
-    for pair in range(rows // 2):
-        b = 2 * pair
-        for k in range(slots):
-            for t in range(size):
-                d_gates[k, t] += (
-                    d_mixed[b, t] * batch[b, k, t] + d_mixed[b + 1, t] * batch[b + 1, k, t]
-                )
+        for t in range(0, size, LANES):
+            p = q = r = s = spread(ZERO)
+            for b in range(0, rows, 4):
+                p += load(d_mixed, (b, t)) * load(batch, (b, k, t))
+                q += load(d_mixed, (b + 1, t)) * load(batch, (b + 1, k, t))
+                r += load(d_mixed, (b + 2, t)) * load(batch, (b + 2, k, t))
+                s += load(d_mixed, (b + 3, t)) * load(batch, (b + 3, k, t))
+            store(d_gates, (k, t), (p + q) + (r + s))

@@ -3,8 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
-from raystab.learners.nets.fused.elements import ZERO, activate, adam, deactivate, kernel
+from raystab.learners.nets.fused.elements import ZERO, activate, adam, deactivate, flat, kernel
+from raystab.learners.nets.fused.lanes import LANES, load, spread, store, total, view
+from raystab.learners.nets.fused.matrices import multiply, transpose
 
 
 class Head(NamedTuple):
@@ -13,36 +16,37 @@ class Head(NamedTuple):
     activation: int
     covariates: np.ndarray  # (n, c)
     # Scratch space.
-    hidden: np.ndarray  # (depth, H + c, B)
-    errors: np.ndarray  # (2, H + c, B)
-    gradient: np.ndarray  # as long as the largest part
+    hidden: np.ndarray  # (depth, I, B), with I = H + c in whole vectors
+    errors: np.ndarray  # (2, I, B)
+    turned: np.ndarray  # (B, I)
+    wide: np.ndarray  # (max(H, C), I)
+    gradient: np.ndarray  # as long as the largest part, and a vector more
     out: np.ndarray  # (C, B)
 
 
-@kernel
+@njit(inline="always")
 def _part(buffer: np.ndarray, parts: np.ndarray, index: int, net: int) -> np.ndarray:
     size = parts[index, 1] * parts[index, 2]
-    start = parts[index, 0] + net * size
-    return buffer[start : start + size]
+    first = parts[index, 0] + net * size
+    return buffer[first : first + size]
 
 
-@kernel
+@njit(inline="always")
 def _dense(head: Head, layer: int, net: int) -> np.ndarray:
-    flat = _part(head.state[0], head.parts, layer, net)
-    return flat.reshape(head.parts[layer, 1], head.parts[layer, 2])
+    weights = _part(head.state[0], head.parts, layer, net)
+    return view(weights, (head.parts[layer, 1], head.parts[layer, 2]))
 
 
 @kernel
 def _add_bias(h: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(h)):
-        value = bias[i]
-        for b in range(h.shape[1]):
-            out[i, b] = h[i, b] + value
+        for b in range(0, h.shape[1], LANES):
+            store(out, (i, b), load(h, (i, b)) + spread(bias[i]))
 
 
 @kernel
 def take_covariates(head: Head, rows: np.ndarray) -> None:
-    given, top = head.covariates, head.hidden[-1]
+    given, top = head.covariates, head.hidden[-1][: head.parts[len(head.hidden) - 1, 2]]
     for b in range(len(rows)):
         for c in range(given.shape[1]):
             top[len(top) - given.shape[1] + c, b] = given[rows[b], c]
@@ -55,9 +59,9 @@ def forward(head: Head, net: int, h: np.ndarray) -> None:
     for layer in range(depth):
         hidden, weights = head.hidden[layer], _dense(head, layer, net)
         _add_bias(h, _part(head.state[0], head.parts, depth + layer, net), hidden)
-        activate(head.activation, hidden[:width].ravel())
+        activate(head.activation, flat(hidden[:width]))
         h = head.errors[0][: len(weights)]
-        np.dot(weights, hidden[: weights.shape[1]], h)
+        multiply(weights, hidden, h, False)
     _add_bias(h, _part(head.state[0], head.parts, 2 * depth, net), head.out)
 
 
@@ -72,21 +76,29 @@ def backward(
     depth, width = len(head.hidden), len(first)
     errors = head.out
     for layer in range(depth - 1, -1, -1):
-        weights = _dense(head, layer, net)
-        hidden = head.hidden[layer][: weights.shape[1]]
-        below = head.errors[layer % 2][: weights.shape[1]]
-        np.dot(weights.T, errors, below)
+        weights, hidden = _dense(head, layer, net), head.hidden[layer]
+        below = head.errors[layer % 2] if layer else first
+        multiply(weights.T[:width], errors, below, False)
         if rate > 0:
             _learn_bias(head, depth + layer + 1, net, errors, rate, epsilon)
-            np.dot(errors, hidden.T, head.gradient[: weights.size].reshape(weights.shape))
-            _learn(head, layer, net, rate, epsilon)
+            _learn_dense(head, layer, net, errors, rate, epsilon)
         errors = below[:width]
-        deactivate(head.activation, errors.ravel(), hidden[:width].ravel())
+        deactivate(head.activation, flat(errors), flat(hidden[:width]))
     if rate > 0:
         _learn_bias(head, depth, net, errors, rate, epsilon)
-    for i in range(width):
-        for b in range(first.shape[1]):
-            first[i, b] = errors[i, b]
+
+
+@kernel
+def _learn_dense(
+    head: Head, layer: int, net: int, errors: np.ndarray, rate: np.float32, epsilon: np.float32
+) -> None:
+    transpose(head.hidden[layer], head.turned)
+    multiply(errors, head.turned, head.wide, False)
+    inputs = head.parts[layer, 2]
+    for i in range(len(errors)):  # each row overwrites the padding of the one before
+        for j in range(0, inputs, LANES):
+            store(head.gradient, (i * inputs + j,), load(head.wide, (i, j)))
+    _learn(head, layer, net, rate, epsilon)
 
 
 @kernel
@@ -94,10 +106,10 @@ def _learn_bias(
     head: Head, index: int, net: int, errors: np.ndarray, rate: np.float32, epsilon: np.float32
 ) -> None:
     for i in range(len(errors)):
-        total = ZERO
-        for b in range(errors.shape[1]):
-            total += errors[i, b]
-        head.gradient[i] = total
+        found = load(errors, (i, 0))
+        for b in range(LANES, errors.shape[1], LANES):
+            found += load(errors, (i, b))
+        head.gradient[i] = total(found)
     _learn(head, index, net, rate, epsilon)
 
 
