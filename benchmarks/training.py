@@ -1,5 +1,9 @@
-"""The stacked `deeplink` search against a plain PyTorch loop, on one core, in one run."""
+"""The stacked `deeplink` search against a plain PyTorch loop, on one core, in one run.
 
+`python benchmarks/training.py SEED` draws other random shapes.
+"""
+
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -21,12 +25,20 @@ SHAPES = {
     "breast cancer": (569, 30, 5, 50, 128, [3], 25),
     "proteomics": (675, 7596, 5, 50, 128, [3], 2),
 }
+RANDOM_SIZES = (200, 3000), (20, 1000), (8, 128)  # rows, columns and width, uniform in their logs
+SHORT, PLAIN_EPOCHS, RANDOM_SHAPES = {"lambdas": 20, "epochs": 20}, 4, 12
 
 
 def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
 
 
 def study_of(shape: str, **search: object) -> raystab.Study:
@@ -51,12 +63,6 @@ def drain(study: raystab.Study, packs: list, search: object, device: str = "cpu"
     return [list(blocks) for _, blocks in found]
 
 
-def multiply_rate() -> float:
-    """GFLOP/s of a large float32 product."""
-    a = np.ones((2000, 2000), np.float32)
-    return 16 / min(seconds(lambda: a @ a) for _ in range(2))
-
-
 def flops(task: Task, params: dict) -> float:
     """The matrix products of one setting and epoch: training, validation and importances."""
     _, d, n = task.x.shape
@@ -65,21 +71,22 @@ def flops(task: Task, params: dict) -> float:
 
 
 def compare(shape: str) -> dict:
-    """One pack of each depth against one plain setting of each depth; the best of five turns."""
+    """One pack of each depth against one plain setting of each depth; the best of five runs."""
     study = study_of(shape)
     task, search = study.task(), study.config.search
     packs = list({t.settings[0].params["depth"]: t for t in study.packs()}.values())
     settings = [setting for pack in packs for setting in pack.settings]
     drain(study, packs[:1], search.model_copy(update={"epochs": 1}))
-    turns = [
+    runs = [
         (
-            np.mean([seconds(partial(plain.train, task, t.settings[0], search)) for t in packs]),
-            seconds(partial(drain, study, packs, search)) / len(settings),
-            1 / multiply_rate(),
+            np.mean(
+                [cpu_seconds(partial(plain.train, task, t.settings[0], search)) for t in packs]
+            ),
+            cpu_seconds(partial(drain, study, packs, search)) / len(settings),
         )
         for _ in range(5)
     ]
-    loop, stack, slowness = np.min(turns, axis=0) / (search.epochs, search.epochs, 1)
+    loop, stack = np.min(runs, axis=0) / search.epochs
     rate = np.mean([flops(task, setting.params) for setting in settings]) / stack / 1e9
     return {
         "shape": shape,
@@ -88,7 +95,33 @@ def compare(shape: str) -> dict:
         "stacked, ms": 1000 * stack,
         "ratio": loop / stack,
         "GFLOP/s": rate,
-        "share of the multiply rate": rate * slowness,
+    }
+
+
+def through_select(rng: np.random.Generator) -> dict:
+    """The whole call, on a shape drawn at random, against the plain loop's training alone."""
+    n, p, width = (int(np.exp(rng.uniform(*np.log(span)))) for span in RANDOM_SIZES)
+    x = rng.standard_normal((n, p))
+    y, depth = x[:, :10].sum(axis=1) + rng.standard_normal(n), int(rng.integers(1, 4))
+    config = {
+        "search": {"learner": "deeplink", "width": width, "depths": [depth]} | SHORT,
+        "cluster": {"workers": 1, "gpus_per_trial": 0},
+    }
+    study = raystab.Study(x, y, config)
+    task, packs, search = study.task(), study.packs(), study.config.search
+    brief = search.model_copy(update={"epochs": PLAIN_EPOCHS})
+    loop = partial(plain.train, task, packs[0].settings[0], brief)
+    works = loop, partial(raystab.select, x, y, config=config), partial(drain, study, packs, search)
+    one, whole, training = (min(cpu_seconds(work) for _ in range(2)) for work in works)
+    plainly = one * search.lambdas * search.epochs / PLAIN_EPOCHS
+    return {
+        "rows x columns": f"{n:,} x {p:,}",
+        "width": width,
+        "depth": depth,
+        "plain, s": plainly,
+        "select, s": whole,
+        "ratio": plainly / whole,
+        "ratio of the training alone": plainly / training,
     }
 
 
@@ -96,3 +129,6 @@ if __name__ == "__main__":
     torch.optim.Adam([torch.zeros(1, requires_grad=True)])  # its imports are not the loop's cost
     with threads(1):
         records.write("training", pd.DataFrame(map(compare, SHAPES)))
+        rng = np.random.default_rng(int(sys.argv[1]) if sys.argv[1:] else 0)
+        table = pd.DataFrame(through_select(rng) for _ in range(RANDOM_SHAPES))
+        records.write("shapes", table.sort_values("ratio"))
