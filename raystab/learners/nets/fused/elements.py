@@ -9,7 +9,7 @@ from raystab.config import Activation, OutcomeKind
 from raystab.learners.nets.adam import BETAS
 from raystab.learners.nets.fused.lanes import view
 
-kernel = njit(
+kernel = njit(  # type: ignore[call-overload]
     nogil=True,
     cache=True,
     error_model="numpy",

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 
+intrinsic: Any = extending.intrinsic  # its type keeps the first argument, which callers leave out
 LANES = 16
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 

@@ -10,12 +10,12 @@ import numpy as np
 from numba import types
 from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic
 
 from raystab.learners.nets.fused.elements import kernel
-from raystab.learners.nets.fused.lanes import LANES, VECTOR, Cells, call, shuffle
+from raystab.learners.nets.fused.lanes import LANES, VECTOR, Cells, call, intrinsic, shuffle
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_ASKED = config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = get_host_cpu_features() if _ASKED is None else _ASKED
 # The rows and vectors of the largest block that the registers hold.
 ROWS, VECTORS = (8, 2) if "+avx512f" in _FEATURES else (6, 1)
 
