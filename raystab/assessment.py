@@ -4,13 +4,16 @@ from dataclasses import dataclass, replace
 
 from raystab.base.threads import threads_for
 from raystab.config import Config
-from raystab.estimates.folds import Folds, Held
+from raystab.estimates.folds import FOLDS, Folds, Held
 from raystab.estimates.records import Performance
 from raystab.knockoffs.modelled import Modelled
 from raystab.knockoffs.sharing import on_rows, remembering
+from raystab.search.forecast import search_seconds
 from raystab.search.sizing import fewest_draws
 from raystab.selection import Selection
 from raystab.study import Study, search_here
+
+QUICK = 30  # seconds of one core
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,28 @@ class Assessment:
         with threads_for(study.cells):
             return self.folds.held(fold, found.predictor, found.plain, found.used)
 
+    def on_one_core(self) -> "Assessment":
+        return replace(self, config=self.config.updated({"cluster.workers": 1}))
+
     def here(self) -> Performance:
         return self.folds.performance([self.held(fold) for fold in range(self.folds.count)])
 
 
-def select_here(study: Study) -> Selection:
-    """In this process. The folds run when the performance is first asked for."""
-    selection = study.finish(search_here(study))
+def is_quick(studies: list[Study]) -> bool:
+    """Whether the folds of all are worth running unasked. That is known for the default alone."""
+    config = studies[0].config
+    cells = FOLDS * fewest_draws(config) * sum(study.cells for study in studies)
+    seconds = search_seconds(cells, int(config.knockoffs.copies) + 1)
+    return config.search.learner == "auto" and not config.search.needs_tune and seconds < QUICK
+
+
+def assessable(selection: Selection, study: Study) -> Selection:
+    """Its folds then run in this process, when the performance is first asked for."""
     return replace(selection, assess=lambda: Assessment.of(study).here())
+
+
+def select_here(study: Study) -> Selection:
+    selection = study.finish(search_here(study))
+    if study.config.performance is True:
+        selection.fitted().performance = Assessment.of(study).here()
+    return assessable(selection, study)

@@ -147,6 +147,7 @@ class Config(Section):
     data: Data = Data()
     fdr: Annotated[float, Field(gt=0, lt=1)] = 0.1
     seed: Annotated[int, Field(ge=0)] = 0
+    performance: bool | Auto = "auto"
     knockoffs: Knockoffs = Knockoffs()
     search: Search = Search()
     ensemble: Ensemble = Ensemble()

@@ -192,7 +192,7 @@ class Study:
         flat = {
             k: v
             for k, v in self.config.flat().items()
-            if not k.startswith(("data.", "cluster.", "tracking."))
+            if not k.startswith(("data.", "cluster.", "tracking.", "performance"))
         }
         own = self.modelled.supplied
         rows = self.modelled.rows.digest()

@@ -68,6 +68,7 @@ def test_the_main_job(capsys, tmp_path):
 
     stored, here = raystab.load("run"), raystab.select(x, y)
     assert (stored.scores == here.scores).all()
+    assert stored.performance.equals(here.performance) and "How well it predicts" in done.stdout
     assert set(stored.selected) == set(NAMES.values())
     assert "'=1+1" in pd.read_csv("run/selection.csv")["feature"].tolist()
     files = {path: path.stat().st_mtime_ns for path in Path("run").rglob("[!.]*.*")}
@@ -82,9 +83,22 @@ def test_the_main_job(capsys, tmp_path):
     assert (parent.info.status, len(children)) == ("FINISHED", 2)
     assert parent.data.params["data_hash"] == stored.about["data_hash"]
     assert parent.data.params["version.ray"]
+    assert parent.data.metrics["performance"] == stored.performance["value"].iloc[0]
     assert parent.data.metrics["discoveries_top_m"] == 3
     assert all("cv_loss" in child.data.metrics for child in children)
     assert len(list(Path("mlruns").rglob("report.html"))) == 1
+
+    new, new_y = table(seed=2)
+    new.rename(columns=NAMES).to_csv("new.csv", index=False)
+    assert (
+        "no column 'y' (the outcome, in new.csv)"
+        in exits(capsys, *words, "--validate", "new.csv")[1]
+    )
+    new.assign(y=new_y).to_csv("new.csv", index=False)
+    assert "The run is stored, but" in exits(capsys, *words, "--validate", "new.csv")[1]
+    new.rename(columns=NAMES).assign(y=new_y).to_csv("new.csv", index=False)
+    assert "3 of 3 replicate" in exits(capsys, *words, "--validate", "new.csv")[1]
+    assert raystab.load("run").validation.replication["replicated"].all()
 
     assert "Exploratory" not in exits(capsys, "show", "run")[1]
     assert "Exploratory" in exits(capsys, "show", "run", "--fdr", 0.3, "--ensemble", "best")[1]

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import exits, outcome_of, table
+from helpers import exits, logged_runs, outcome_of, table
 
 import raystab
 from raystab.several import Several
@@ -67,3 +67,20 @@ def test_copies_are_shared_and_follow_gaps_that_go_with_a_feature():
     copies = [s.modelled.copies(np.random.default_rng(0))[0] for s in (gappy, whole)]
     assert np.array_equal(copies[0], copies[1][ys["y"].notna()])
     assert copies[0][:, 4].mean() == pytest.approx(x["noise1"][ys["y"].notna()].mean(), abs=0.1)
+
+
+@pytest.mark.system
+def test_one_run_gives_what_select_many_gives_and_resumes(capsys, database):
+    x, ys = outcomes()
+    pd.concat([x, ys], axis=1).to_csv("t.csv", index=False)
+    words = "run t.csv --target y --target a/b --ignore none --set knockoffs.draws=12 --out run"
+    code, text = exits(capsys, *words.split())
+    assert code == 0 and "4 discoveries for 2 outcomes" in text and "AUC" in text
+    stored, here = raystab.load("run"), raystab.select_many(x, ys[["y", "a/b"]], config=QUICK)
+    assert stored.table.equals(here.table)
+    assert stored["a/b"].performance.equals(here["a/b"].performance)
+    assert {run.info.status for run in logged_runs(database)[0]} == {"FINISHED"}
+    Path("run/a_b/result.json").unlink()
+    assert exits(capsys, *words.split(), "--set", "performance=false")[0] == 0
+    assert raystab.load("run").table.equals(here.table) and len(logged_runs(database)[0]) == 2
+    assert "other outcomes" in exits(capsys, *words.split(), "--target", "c")[1]

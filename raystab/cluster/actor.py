@@ -20,7 +20,10 @@ WRITERS = 8
 
 
 class PoolActor:
-    """Every method may be repeated without harm. Blocks are written side by side."""
+    """Every method may be repeated without harm. Blocks are written side by side.
+
+    A pack goes to the actor's own folder, or to the `folder` of another outcome.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.journal = Journal(folder)
@@ -28,6 +31,7 @@ class PoolActor:
         self.size, self.lock = 0, Lock()
         self.kept: list[ray.ObjectRef] = []
         self.released = Event()
+        self.folds: dict[Any, Any] = {}  # they tell of rows, so they stay off the disk
 
     def keep(self, references: list[ray.ObjectRef]) -> None:
         """It returns only on release, so Ray repeats it after a restart."""
@@ -40,24 +44,33 @@ class PoolActor:
     def lend(self) -> list[ray.ObjectRef]:
         return self.kept
 
-    def add(self, pack: Pack, attempt: str, block: Block) -> None:
+    def _journal(self, folder: Path | None) -> Journal:
+        return Journal(folder) if folder else self.journal
+
+    def add(self, pack: Pack, attempt: str, block: Block, folder: Path | None = None) -> None:
         """Returns once the block is on disk. The first blocks also stay in the object store."""
-        name = self.journal.write(pack, attempt, block)
+        name = self._journal(folder).write(pack, attempt, block)
         size = block.importances.nbytes
         with self.lock:
-            if name in self.held or self.size + size > HELD_BYTES:
+            if folder or name in self.held or self.size + size > HELD_BYTES:
                 return
             # An object dies with the process that put it, so the trial's own copy will not do.
             self.held[name] = ray.put(block.importances)
             self.size += size
 
-    def commit(self, pack: Pack, attempt: str, *after: None) -> Record:
+    def commit(self, pack: Pack, attempt: str, *after: None, folder: Path | None = None) -> Record:
         """`after` are calls of `add`, for which Ray waits."""
         with self.lock:
-            return self.journal.commit(pack, attempt)
+            return self._journal(folder).commit(pack, attempt)
 
-    def records(self, packs: Sequence[Pack]) -> list[Record | None]:
-        return [self.journal.record(pack) for pack in packs]
+    def records(self, packs: Sequence[Pack], folder: Path | None = None) -> list[Record | None]:
+        return [self._journal(folder).record(pack) for pack in packs]
+
+    def add_fold(self, key: Any, held: Any) -> None:
+        self.folds[key] = held
+
+    def all_folds(self) -> dict[Any, Any]:
+        return self.folds
 
     def references(self) -> dict[str, ray.ObjectRef]:
         with self.lock:
@@ -84,8 +97,7 @@ def serving(folder: Path, data: object) -> Iterator[Any]:
     try:
         yield actor
     finally:
-        actor.release.remote()
-        ray.wait([keeping], timeout=5)
+        ray.wait([keeping, actor.release.remote()], num_returns=2, timeout=5)
         ray.kill(actor)
 
 

@@ -13,13 +13,11 @@ import numpy as np
 from ray.tune.search import Searcher
 
 from raystab.base.streams import substream_seed
-from raystab.cluster.trainable import as_config
 from raystab.config import Search
 from raystab.learners import catalogue
 from raystab.learners.settings import Pack, Setting
 from raystab.search.pool import Record
 from raystab.search.sizing import TRIAL_CELLS
-from raystab.search.trials import Trial, bundled
 from raystab.study import Study
 
 Lookup = Callable[[Pack], Record | None]
@@ -123,13 +121,13 @@ def _optuna_waves(study: Study, draw: int, pack: int, lookup: Lookup) -> Iterato
 
 
 class WaveSearcher(Searcher):
-    """Hands out the unfinished trials of a wave, and opens the next wave when they are done."""
+    """Hands out the trials of a wave, and opens the next wave when they are done."""
 
-    def __init__(self, source: Iterator[list[Pack]], lookup: Lookup, draws_each: int) -> None:
+    def __init__(self, source: Iterator[list[dict[str, Any]]]) -> None:
         super().__init__()
-        self.source, self.lookup, self.draws_each = source, lookup, draws_each
-        self.waiting: list[Trial] = []
-        self.running: dict[str, Trial] = {}
+        self.source = source
+        self.waiting: list[dict[str, Any]] = []
+        self.running: set[str] = set()
 
     def suggest(self, trial_id: str) -> Any:
         while not self.waiting:
@@ -138,14 +136,14 @@ class WaveSearcher(Searcher):
             wave = next(self.source, None)
             if wave is None:
                 return Searcher.FINISHED
-            self.waiting = bundled([p for p in wave if self.lookup(p) is None], self.draws_each)
-        self.running[trial_id] = trial = self.waiting.pop(0)
-        return as_config(trial)
+            self.waiting = wave
+        self.running.add(trial_id)
+        return self.waiting.pop(0)
 
     def on_trial_complete(
         self, trial_id: str, result: dict | None = None, error: bool = False
     ) -> None:
-        self.running.pop(trial_id)
+        self.running.remove(trial_id)
 
     def save(self, checkpoint_path: str) -> None:
         """The journal is the searcher's only state."""

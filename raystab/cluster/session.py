@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from importlib import import_module
 from os import PathLike
@@ -14,6 +14,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from raystab.assessment import Assessment
 from raystab.base.background import background
 from raystab.base.errors import InputError, RunError
 from raystab.base.threads import threads
@@ -21,17 +22,18 @@ from raystab.cluster.actor import pooled, serving
 from raystab.cluster.resources import Resources
 from raystab.cluster.runtime import connected
 from raystab.cluster.searchers import busy_workers
-from raystab.cluster.trainable import Model, Worker
+from raystab.cluster.trainable import STUDY, Loan, Model, Worker
+from raystab.estimates.records import Performance
 from raystab.learners.catalogue import families
 from raystab.reporting.report import render
 from raystab.reporting.tracking import Tracker
-from raystab.results.folder import RunFolder
+from raystab.results.folder import RESULT_FILES, RunFolder
 from raystab.results.unblinding import OTHER_KNOCKOFFS, check_fingerprints
 from raystab.search.journal import Status
 from raystab.search.pool import Pool, Record
-from raystab.search.sizing import trial_bytes
+from raystab.search.sizing import TRIAL_CELLS, trial_bytes
 from raystab.search.source import Source
-from raystab.selection import Selection
+from raystab.selection import Selection, load
 from raystab.study import Study
 
 UNUSABLE_GPU = (
@@ -45,6 +47,7 @@ class Session:
 
     With `out`, the pool and the result go to that folder and the run is logged to MLflow.
     `custom` marks a search whose settings the configuration does not determine.
+    The trials of a session with a `host` run in the host's Tuner, on the same workers.
     """
 
     def __init__(
@@ -53,9 +56,21 @@ class Session:
         out: str | PathLike[str] | None = None,
         model: Model | None = None,
         custom: bool = True,
+        *,
+        host: "Session | None" = None,
+        amend: Callable[[Selection], bool] | None = None,
     ) -> None:
+        """`amend` may add to the result before it is stored, and says if it did."""
         self.study = study.for_own_search() if custom else study
         self.out, self.model, self.custom = out, model, custom
+        if study.config.performance is True and (custom or study.config.search.needs_tune):
+            raise InputError(
+                "performance=true repeats the search in each fold, which takes the configured "
+                "grid, without a scheduler. Judge this search on another cohort instead."
+            )
+        self.team: list[Session] = host.team if host else []
+        self.number, self.amend = len(self.team), amend
+        self.team.append(self)
         self.tracker: Tracker | None = None
         self._workers: dict[int, Worker] = {}
         self._told = False  # of an unusable GPU
@@ -72,7 +87,7 @@ class Session:
             self.folder.journal.mend()
             if not self.folder.finished:
                 self.folder.write_config(self.study.config)
-            if self.out:
+            if self.out and not self.number:  # the others log in turn, when they end
                 self.tracker = Tracker(self.folder, self.study.config)
             self._exits = exits.pop_all()
         return self
@@ -95,21 +110,45 @@ class Session:
 
         Never both at once: Ray forks, and a fork deadlocks while OpenBLAS's threads are at work.
         """
-        source, config = self.study.source, self.study.config
-        self._check_resumed(source)
-        self._ray.enter_context(connected(config.cluster))
+        loans = [session._loan() for session in self.team]
+        self._ray.enter_context(connected(self.study.config.cluster))
         resources = self._request(self._can_use_gpu)
-        self.actor = self._ray.enter_context(serving(self.folder.journal.folder, source))
+        self.actor = self._ray.enter_context(serving(self.folder.journal.folder, loans))
         if self.out:  # the driver is idle while the trials run
             background(lambda: import_module("raystab.reporting.plots"))
         return resources
+
+    def _loan(self) -> Loan:
+        self._check_resumed(self.study.source)
+        folder = self.folder.journal.folder.resolve() if self.number else None
+        return Loan(self.study.source, folder, self.assessment)
+
+    @cached_property
+    def stored(self) -> Selection | None:
+        """The folder's result, if it is whole. A damaged one is computed again."""
+        if all((self.folder.path / name).exists() for name in RESULT_FILES):
+            with suppress(InputError):
+                return load(self.folder.path)
+        return None
+
+    @cached_property
+    def assessment(self) -> Assessment | None:
+        """The predictor's folds, if they are wanted and have not been run."""
+        done = self.stored and self.stored.fitted().performance
+        wanted = self.study.config.performance is True and not done
+        return Assessment.of(self.study).on_one_core() if wanted else None
 
     @property
     def _can_use_gpu(self) -> bool:
         return bool(self.model) or any(f.gpu for f in families(self.study.config.search).values())
 
     def _request(self, gpu: bool) -> Resources:
-        study, wanted = self.study, None if self.custom else busy_workers(self.study)
+        study, cells = self.study, 0
+        for session in self.team:
+            if found := session.assessment:
+                cells += found.folds.count * int(found.config.knockoffs.draws) * session.study.cells
+        busy = sum(busy_workers(session.study) for session in self.team) + cells // TRIAL_CELLS
+        wanted = None if self.custom else busy
         return Resources.check(
             study.config.cluster, gpu, wanted, trial_bytes(study.config, study.cells)
         )
@@ -162,15 +201,19 @@ class Session:
     def commit(self, config: dict[str, Any], metrics: dict[str, Any]) -> list[Record]:
         """The records of a trial that has ended. One that a scheduler stopped is sealed here."""
         packs = self._workers[metrics["draw"] if self.custom else 0].trial(config).packs
+        own = self.team[config.get(STUDY, 0)]
+        journal = own.folder.journal
         records = [
-            self.folder.journal.record(pack)
-            or ray.get(self.actor.commit.remote(pack, metrics["attempt"]))
+            journal.record(pack)
+            or ray.get(
+                self.actor.commit.remote(pack, metrics["attempt"], folder=journal.folder.resolve())
+            )
             for pack in packs
         ]
         if self.resources.gpus and any(record.device == "cpu" for record in records):
             self._tell_unusable()
-        if self.tracker:
-            self.tracker.add(records)
+        if own.tracker:
+            own.tracker.add(records)
         return records
 
     def finish(self, *results: tune.ResultGrid) -> Selection:
@@ -188,26 +231,33 @@ class Session:
             record for r in trials for record in self.commit(r.config or {}, r.metrics or {})
         )
 
-    def conclude(self, records: Iterable[Record], leave_ray: bool = False) -> Selection:
+    def conclude(
+        self,
+        records: Iterable[Record],
+        leave_ray: bool = False,
+        performance: Performance | None = None,
+    ) -> Selection:
         """Select from a complete set of records, store the result and log it."""
-        unique, journal = list({r.pack.name: r for r in records}.values()), self.folder.journal
-        pool = (
-            pooled(self.actor, journal, unique)
-            if self._workers
-            else Pool(unique, journal.importances)
-        )
-        selection = self.study.finish(pool)
-        if self.out:
+        if self.out and not self.tracker:
+            self.tracker = Tracker(self.folder, self.study.config)
+        selection = self.stored or self.study.finish(self._pool(records))
+        if performance:
+            selection.fitted().performance = performance
+        amended = self.amend and self.amend(selection)
+        if self.out and (amended or performance or not self.stored):
             report = background(lambda: render(selection))
             if leave_ray:  # Ray takes as long to stop as the report takes to draw
                 self._ray.close()
             self.folder.write_result(selection, report.result())
-        return self.logged(selection)
-
-    def logged(self, selection: Selection) -> Selection:
         if self.tracker:
             self.tracker.finish(selection)
         return selection
+
+    def _pool(self, records: Iterable[Record]) -> Pool:
+        unique, journal = list({r.pack.name: r for r in records}.values()), self.folder.journal
+        if self._workers:
+            return pooled(self.actor, journal, unique)
+        return Pool(unique, journal.importances)
 
 
 def cause(error: BaseException) -> str:

@@ -5,7 +5,8 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import ray
@@ -14,16 +15,31 @@ from ray import tune
 
 from raystab.base.errors import InputError, suggest
 from raystab.base.streams import substream_seed
+from raystab.base.threads import threads
 from raystab.cluster.actor import borrowed
 from raystab.config import Search
 from raystab.learners import catalogue
 from raystab.learners.settings import Pack, Setting
 from raystab.learners.task import Epoch, Task, Trainer
+from raystab.search.source import Source
 from raystab.search.trials import BLOCK_SECONDS, Trial, device_bytes, run_trial, trial_threads
+
+if TYPE_CHECKING:
+    from raystab.assessment import Assessment
 
 # A user's model: given the blinded data and its parameters, yield (loss, importances) per epoch.
 Model = Callable[[Task, dict[str, Any]], Iterable[tuple[float, Any]]]
 DIVERGED = 1e30  # what Tune is told, since its schedulers never stop a trial for NaN
+# Keys of a trial's configuration: which of a Tuner's studies it is for, and a fold to judge.
+STUDY, FOLD = "raystab_study", "raystab_fold"
+
+
+class Loan(NamedTuple):
+    """What the workers get of a study."""
+
+    source: Source
+    folder: Path | None  # of its pool, if that is not the actor's own
+    assessment: "Assessment | None"
 
 
 _TRIAL = TypeAdapter(Trial)
@@ -62,9 +78,14 @@ class Worker:
         return Trial((Pack(self.draw, (Setting(index, family, params),)),))
 
     def run(self, config: dict[str, Any]) -> None:
-        source = borrowed(self.actor)
+        source, folder, assessment = borrowed(self.actor)[config.get(STUDY, 0)]
+        if FOLD in config:
+            with threads(1):
+                held = assessment.held(config[FOLD])
+            ray.get(self.actor.add_fold.remote((config[STUDY], config[FOLD]), held))
+            return tune.report({"loss": DIVERGED, "rows": 0})
         packs, progress = self.trial(config).packs, Progress(uuid.uuid4().hex[:12])
-        records = ray.get(self.actor.records.remote(packs))
+        records = ray.get(self.actor.records.remote(packs, folder))
         for record in filter(None, records):  # of an earlier attempt
             progress.note(record.pack, record.losses, 0)
         left = Trial(tuple(pack for pack, record in zip(packs, records, strict=True) if not record))
@@ -78,12 +99,12 @@ class Worker:
             for pack, blocks in run_trial(source, left, self.search, device, trainer, every):
                 for block in blocks:
                     ray.get(sent)
-                    sent = [self.actor.add.remote(pack, progress.attempt, block)]
+                    sent = [self.actor.add.remote(pack, progress.attempt, block, folder)]
                     progress.note(pack, block.losses, block.first_epoch)
                     if time.monotonic() - progress.since >= pause:
                         ray.get(sent)  # Tune may stop the trial at a report
                         progress.report()
-                sent = [self.actor.commit.remote(pack, progress.attempt, *sent)]
+                sent = [self.actor.commit.remote(pack, progress.attempt, *sent, folder=folder)]
         ray.get(sent)
         progress.report()
 

@@ -17,6 +17,7 @@ from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 from raystab.base.environment import environment
 from raystab.cluster.searchers import pack_rows
 from raystab.cluster.session import Session
+from raystab.cluster.trainable import FOLD
 
 Progress = Callable[[int, int], None]  # pool rows so far, and in all
 RETRIES = 3
@@ -31,9 +32,15 @@ class Tuning(NamedTuple):
 class Watcher(tune.Callback):
     """Counts rows, seals each trial that ends, and stops the search when one fails for good."""
 
-    def __init__(self, session: Session, progress: Progress | None = None, total: int = 0) -> None:
-        self.session, self.progress, self.total = session, progress, total
-        self.before = sum(record.losses.size for record in session.folder.journal.pool().records)
+    def __init__(self, session: Session, progress: Progress | None = None) -> None:
+        self.session, self.progress = session, progress
+        self.before = self.total = self.fold_rows = 0
+        for one in session.team:
+            self.before += sum(record.losses.size for record in one.folder.journal.pool().records)
+            self.total += (planned := one.folder.run.rows or 0)
+            if found := one.assessment:
+                self.fold_rows = planned * int(found.config.knockoffs.draws) // one.study.draws
+                self.total += found.folds.count * self.fold_rows
         self.rows: dict[str, int] = {}
         self.failed = False
 
@@ -48,13 +55,15 @@ class Watcher(tune.Callback):
         self._count(trial, result["rows"])
 
     def on_trial_complete(self, iteration: int, trials: list, trial: Any, **info: Any) -> None:
-        if "attempt" in trial.last_result:
+        if FOLD in trial.config:
+            self._count(trial, self.fold_rows)
+        elif "attempt" in trial.last_result:
             records = self.session.commit(trial.config, trial.last_result)
             search = self.session.study.config.search
             self._count(trial, sum(pack_rows(record.pack, search) for record in records))
 
     def on_trial_error(self, iteration: int, trials: list, trial: Any, **info: Any) -> None:
-        self.failed = True
+        self.failed = self.failed or FOLD not in trial.config
 
     def __getstate__(self) -> dict[str, Any]:
         return {"failed": self.failed}  # Tune pickles its callbacks, and we never restore them

@@ -3,19 +3,21 @@
 import os
 import warnings
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
+from raystab.assessment import is_quick
 from raystab.base.errors import InputError
 from raystab.commands.common import lasting, read_studies, read_study, show_tracking
 from raystab.commands.predict import Another
 from raystab.config import Config
 from raystab.reporting import outcomes, terminal
-from raystab.reporting.report import render
 from raystab.reporting.terminal import say
-from raystab.reporting.tracking import TrackingWarning
+from raystab.reporting.tracking import Tracker, TrackingWarning
 from raystab.results.folder import RunFolder
 from raystab.search.forecast import forecast
-from raystab.selection import Selections
+from raystab.selection import Selection, Selections
+from raystab.study import Study
 
 
 def run(config: Config, out: str, targets: Sequence[str] = (), validate: str | None = None) -> None:
@@ -31,29 +33,22 @@ def run(config: Config, out: str, targets: Sequence[str] = (), validate: str | N
     if not RunFolder(folders[-1]).finished:
         first = studies[0]
         say(forecast(first.config, first.cells, len(first.data.features.values), here).describe())
-    # Ray is slow to import, and bad input should not wait for it.
-    from raystab.cluster.api import own_search
-    from raystab.cluster.session import Session
-
-    warnings.simplefilter("ignore", TrackingWarning)
-    selections = []
-    for study, path in zip(studies, folders, strict=True):
-        with (
-            Session(study, path, custom=False) as session,
-            terminal.progress_bar("Searching") as progress,
-        ):
-            selections.append(own_search(session, progress=progress).selection)
-            if another and another.judge(selections[-1]):
-                session.folder.write_result(selections[-1], render(selections[-1]))
+    if config.performance == "auto" and is_quick(studies):
+        wanted = {"performance": True}
+        studies = [Study.on(s.modelled, s.data, s.config.updated(wanted)) for s in studies]
+    selections, tracker = _search(studies, folders, another)
     if several:
         results = Selections(dict(zip(targets, selections, strict=True)))
         RunFolder(folder).write_results(results, outcomes.render(results))
         terminal.show_outcomes(results)
     else:
         terminal.show_selection(selections[0])
-    _show_files(folder)
-    assert session.tracker
-    show_tracking(session.tracker)
+    say()
+    if config.performance == "auto" and not config.search.needs_tune and not is_quick(studies):
+        say("To judge the predictor in folds, repeat the command with --set performance=true.")
+    say(f"Report:  {folder / 'report.html'}")
+    say(f"Table:   {folder / 'selection.csv'}")
+    show_tracking(tracker)
     if another and another.faults:
         raise InputError(
             f"The run is stored, but --validate failed. {another.faults[0]} Mend the table and "
@@ -61,7 +56,27 @@ def run(config: Config, out: str, targets: Sequence[str] = (), validate: str | N
         )
 
 
-def _show_files(folder: Path) -> None:
-    say()
-    say(f"Report:  {folder / 'report.html'}")
-    say(f"Table:   {folder / 'selection.csv'}")
+def _search(
+    studies: list[Study], folders: list[Path], another: Another | None
+) -> tuple[list[Selection], Tracker]:
+    """With the tracker that failed, if one did."""
+    # Ray is slow to import, and bad input should not wait for it.
+    from raystab.cluster.api import search_together
+    from raystab.cluster.session import Session
+
+    warnings.simplefilter("ignore", TrackingWarning)
+    work, amend = list(zip(studies, folders, strict=True)), another.judge if another else None
+    # A scheduler would compare one outcome's losses with another's.
+    teams = [[one] for one in work] if studies[0].config.search.scheduler != "none" else [work]
+    selections, trackers = [], []
+    for team in teams:
+        with ExitStack() as exits:
+            host = None
+            for study, path in team:
+                session = Session(study, path, custom=False, host=host, amend=amend)
+                host = exits.enter_context(session).team[0]
+            assert host
+            progress = exits.enter_context(terminal.progress_bar("Searching"))
+            selections += search_together(host, progress=progress)[0]
+            trackers += [session.tracker for session in host.team if session.tracker]
+    return selections, max(trackers, key=lambda tracker: bool(tracker.failure))

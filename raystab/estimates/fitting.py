@@ -21,6 +21,7 @@ class Regression:
     family: Family  # with y whitened
     units: np.ndarray  # (n,) rows with the same number may depend on each other
     white: Whitening = field(default_factory=Whitening)
+    doubt: float = np.inf  # the most by which the sandwich may divide a test's statistic
 
     def whitened(self, x: np.ndarray) -> np.ndarray:
         return self.white(x.T).T
@@ -118,10 +119,10 @@ class Fit:
         scores, model = shares.sum(axis=0), np.einsum("nm,nm->m", z, weighed)
         scores[model <= 1e-6 * whole] = 0  # the fit has the column already
         sandwich = self._optimism * np.einsum("nm,nm->m", shares, shares)
-        each = scores**2 / np.maximum(self.dispersion * model, sandwich).clip(1e-300)
+        each = scores**2 / np.clip([self.dispersion * model, sandwich], 1e-300, None)
         widths = np.array([block.shape[1] for block in blocks])
         starts = widths.cumsum() - widths
-        statistics = each[starts]
+        both = each[:, starts]
         for i in np.flatnonzero(widths > 1):
             at = slice(starts[i], starts[i] + widths[i])
             variances = (
@@ -129,7 +130,8 @@ class Fit:
                 self._optimism * shares[:, at].T @ shares[:, at],
             )
             u = scores[at]
-            statistics[i] = min(u @ np.linalg.lstsq(v, u, rcond=1e-8)[0] for v in variances)
+            both[:, i] = [u @ np.linalg.lstsq(v, u, rcond=1e-8)[0] for v in variances]
+        statistics = np.maximum(both.min(axis=0), both[0] / self.regression.doubt)
         return chdtrc(widths, statistics.clip(0)) + 1e-290 / (1 + statistics)  # none is 0, or tied
 
 

@@ -1,7 +1,7 @@
 """How large each effect is, given the covariates and the other discoveries."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -30,7 +30,8 @@ def curves_needed(panel: Panel, parts: list[Part]) -> list[Part]:
         ):
             break
         x, places = blocks.design(parts + needed)[rows], blocks.places(parts)
-        fit = regression.fit(x)
+        # A line's misfit in a long tail would pass for noise in the sandwich.
+        fit = replace(regression, doubt=1.5 if panel.rows.independent else np.inf).fit(x)
         weak = fit.sizes[[places[Part("line", part.of)][0] for part in candidates]] < _LINE_Z
         lenient = weak & [len(contrasts) == 1 and part.of[0] in alone for part in candidates]
         prices = len(contrasts) / CURVED / np.where(lenient, _LENIENCE, 1)

@@ -29,7 +29,7 @@ from raystab.base.environment import environment
 from raystab.base.errors import InputError
 from raystab.config import Config, Search, Tracking
 from raystab.learners.catalogue import AUTO, FAMILIES
-from raystab.results.folder import RESULT_FILES, RunFolder
+from raystab.results.folder import RESULT_FILES, TABLE_FILES, RunFolder
 from raystab.results.records import Curve, least_loss
 from raystab.results.result import Result
 from raystab.results.unblinding import curves
@@ -248,7 +248,7 @@ class Tracker:
         for setting in (s for s in selection.settings if s["draw"] == 0):
             step = partial(Log.child, setting=setting, seconds=seconds.get(setting["index"], 0))
             self._steps.append((step, 0))
-        self.close(_params(selection), _metrics(selection), RESULT_FILES)
+        self.close(_params(selection), _metrics(selection), (*RESULT_FILES, *TABLE_FILES))
 
     def close(self, params: Mapping[str, Any], metrics: Metrics, files: Iterable[str]) -> None:
         self._steps.append((partial(Log.summary, params=params, metrics=metrics), 0))
@@ -309,7 +309,13 @@ def _metrics(selection: Result) -> Metrics:
     best = [math.inf] * selection.draws
     for setting in selection.settings:
         best[setting["draw"]] = min(best[setting["draw"]], least_loss(setting))
+    found = selection.estimated
+    judged = {
+        "performance": found and found.performance,
+        "validation": found and found.validated and found.validated["performance"],
+    }
     return {
+        **{name: part["scores"][0]["value"] for name, part in judged.items() if part},
         "draw_best_cv_loss": best,
         "discoveries": int(selection.filtered().selected.sum()),
         "selected_features": len(selection.selected),

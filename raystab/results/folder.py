@@ -25,6 +25,7 @@ from raystab.search.journal import Journal
 AnyResult = TypeVar("AnyResult", bound=Result)
 RESULT_FILES = ("selection.csv", "report.html", "config.yaml", "result.json")
 _ARRAYS = {"groups": "hypotheses", "order": "order", "scores": "scores", "agreement": "agreement"}
+TABLE_FILES = ("effects.csv", "pairs.csv", "performance.csv", "validation.csv", "replication.csv")
 
 
 class Report(NamedTuple):

@@ -25,6 +25,11 @@ class Forecast:
         return f"The search needs about {memory}, and {time} of one core."
 
 
+def search_seconds(cells: int, slots: int) -> float:
+    """Of the default learner on one core, for the cells of all draws."""
+    return _SLOT_SECONDS * slots * cells
+
+
 def forecast(config: Config, cells: int, rows: int, here: bool = True) -> Forecast:
     """Refuses a search that cannot fit. `config` is settled; trials run `here` or on a cluster."""
     slots, draws = int(config.knockoffs.copies) + 1, int(config.knockoffs.draws)
@@ -37,5 +42,5 @@ def forecast(config: Config, cells: int, rows: int, here: bool = True) -> Foreca
             f"free. About {int(share * rows):,} of the {rows:,} rows would fit, or {share:.0%} of "
             f"the columns. Choose them without looking at the outcome, use a larger machine{fewer}."
         )
-    seconds = cells * (_FIT_SECONDS + _SLOT_SECONDS * slots * draws)
+    seconds = cells * _FIT_SECONDS + search_seconds(cells * draws, slots)
     return Forecast(memory, seconds if config.search.learner == "auto" else None)
