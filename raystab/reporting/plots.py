@@ -110,7 +110,7 @@ def _name_points(
     """The highest discoveries, named in a column beside them."""
     named = [h for h in np.argsort(-y, kind="stable") if selected[h]][:NAMED]
     for place, h in enumerate(named):
-        members = np.flatnonzero(selection.groups == h)
+        members = np.flatnonzero(selection.hypotheses == h)
         name = short(selection.features[members[0]]["feature"], 18) + " ..." * (len(members) > 1)
         line = {"arrowstyle": "-", "color": GREY, "lw": 0.4, "relpos": (0, 0.5)}
         where = 0.3, 0.97 - 0.055 * place
