@@ -123,6 +123,6 @@ if __name__ == "__main__":
             records.measure("prediction", {"table": name}, partial(real, *table))
     else:
         for replicate in range(int(sys.argv[1])):
-            for case in CASES:
+            for case in (c for c in CASES if CASES[c][2] or replicate < 12):  # noise varies little
                 key = {"case": case, "replicate": replicate}
                 records.measure("performance", key, partial(simulated, case, replicate))

@@ -24,11 +24,11 @@ def simulated() -> pd.DataFrame:
     return pd.DataFrame(autoregressive(2000, 100, stream(0, "plan"))[0])
 
 
-# The table, the kind of outcome, and two effects.
+# The table, the kind of outcome, and effects.
 CASES = {
     "correlated 0.5": (simulated, "continuous", (0.15, 0.22)),
-    "correlated 0.5, binary": (simulated, "binary", (1.5, 1.9)),
-    "ames": (TABLES["ames"], "continuous", (0.17, 0.25)),
+    "correlated 0.5, binary": (simulated, "binary", (1.5,)),
+    "ames": (TABLES["ames"], "continuous", (0.22,)),
     "hiv_pi": (
         lambda: TABLES["hiv_pi"]().loc[:, lambda x: x.sum() >= 25],
         "continuous",

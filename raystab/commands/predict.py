@@ -45,10 +45,7 @@ class Another:
         """Whether the result has changed. A fault waits until the result is stored."""
         found = result.fitted()
         try:
-            before, found.validated = (
-                found.validated,
-                found.judged(self.frame, None, self.data, result.subject),
-            )
+            before, found.validated = found.validated, result.judged(self.frame, None, self.data)
         except InputError as error:
             self.faults.append(str(error))
             return False
@@ -103,7 +100,7 @@ def _judge(result: Selection, frame: pd.DataFrame, data: Data, told: list[str]) 
             f"With the column {' and '.join(map(repr, names))}, they would be judged too.", "dim"
         )
     try:
-        found = result.fitted().judged(frame, None, data, result.subject)
+        found = result.judged(frame, None, data)
     except TooFew as error:
         return say(error, "dim")
     found["notes"] = [note for note in found["notes"] if note not in told]

@@ -20,6 +20,11 @@ from raystab.inference.intervals import threshold
 from raystab.table.dataset import Dataset
 from raystab.table.rows import Rows
 
+SAME_ROWS = (
+    "These seem to be the rows that the predictor was fitted on. Then the figures are too good, "
+    "and are no replication."
+)
+
 
 class Estimates(BaseModel):
     chosen: list[int]  # the list that they are for, ascending
@@ -100,13 +105,18 @@ class Estimates(BaseModel):
         """The number of features in the predictor."""
         return len(self.predictor.model.terms) - len(self.plain.model.terms)
 
-    def judged(self, table: Any, y: Any, data: Data, subject: str) -> Validated:
+    def judged(self, table: Any, y: Any, data: Data, subject: str, when: str) -> Validated:
         """With y None, the table has the outcome under its old name."""
         predictor, names = self.predictor, self.predictor.outcome
         cohort, columns = predictor.read(table, data)
         y = (tuple(names) if len(names) > 1 else names[0]) if y is None else y
         outcome, kept = cohort.outcome(y, predictor.kind, predictor.classes, predictor.per)
-        columns, rows = columns.on(np.flatnonzero(kept)), cohort.rows(subject, kept)
+        rows = cohort.rows(subject, when, kept)
+        order = rows.sorting(np.arange(rows.count))
+        columns, outcome = columns.on(np.flatnonzero(kept)[order]), outcome.take(order)
+        rows = rows.take(order)
+        if predictor.model.was_fitted_on(columns):
+            cohort.notes.append(SAME_ROWS)
         units, at = rows.units(FEWEST_UNITS), rows.sample(MOST_ROWS)
         time = min(horizon(outcome), predictor.times[-1]) if predictor.times else None
         scores = [one.model.scores(columns.on(at)) for one in (predictor, self.plain)]
@@ -117,6 +127,6 @@ class Estimates(BaseModel):
         judge = Judge(outcome.take(at), units[at], np.zeros(len(at), dtype=int))
         return Validated(
             performance=judge.performance(models, predictor.expected(scores[0], time), time),
-            replication=replicate(self.refit, self.outputs, columns, outcome, units),
+            replication=replicate(self.refit, self.outputs, columns, outcome, rows),
             notes=cohort.notes,
         )

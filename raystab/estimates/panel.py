@@ -72,13 +72,9 @@ class Panel:
 
     @cached_property
     def regressions(self) -> list[Regression]:
-        """One for each of `families`. Dependent amounts get generalised least squares."""
-        found, units = families(self.outcome), self.rows.units(FEWEST_UNITS)
-        if self.rows.independent or not isinstance(found[0], Gaussian):
-            return [Regression(family, units) for family in found]
-        x, y = self.blocks.design(self.blocks.lines(self.adjusted)).T, amounts(self.outcome)
-        white = Whitening.fit(self.rows.turning, standardised(y)[None], x, x)
-        return [Regression(replace(found[0], y=white(found[0].y)), units, white)]
+        return regressions(
+            self.outcome, self.rows, self.blocks.design(self.blocks.lines(self.adjusted))
+        )
 
     def contrasts(self) -> list[tuple[np.ndarray | slice, Regression]]:
         """Regressions in which a model of all classes stays additive, with their rows.
@@ -91,6 +87,18 @@ class Panel:
         largest, *others = np.argsort(-np.bincount(codes), kind="stable")[: 1 + _CONTRASTS]
         masks = [np.isin(codes, (largest, other)) for other in others]
         return [(m, Regression(logistic(codes[m] != largest), units[m])) for m in masks]
+
+
+def regressions(outcome: Outcome, rows: Rows, x: np.ndarray) -> list[Regression]:
+    """One for each of `families`, for rows in their sorting.
+
+    Dependent amounts get generalised least squares, for the noise that the columns of x leave.
+    """
+    found, units = families(outcome), rows.units(FEWEST_UNITS)
+    if rows.independent or not isinstance(found[0], Gaussian):
+        return [Regression(family, units) for family in found]
+    white = Whitening.fit(rows.turning, standardised(amounts(outcome))[None], x.T, x.T)
+    return [Regression(replace(found[0], y=white(found[0].y)), units, white)]
 
 
 def _guests(data: Dataset, rows: np.ndarray, chosen: np.ndarray) -> np.ndarray:

@@ -66,10 +66,14 @@ class Judge:
         )
 
     def _ratio(self, above: np.ndarray, below: np.ndarray) -> tuple[float, float]:
-        """Of two sums over rows, with its standard error by the delta method."""
+        """Of two sums over rows, with its standard error by the delta method.
+
+        Folds share their training rows, which about doubles the variance that rows alone show.
+        """
         ratio, count = above.sum() / below.sum(), len(np.unique(self.units))
         influence = np.bincount(self.units, above - ratio * below) / below.sum()
-        return ratio, float(np.linalg.norm(influence)) * np.sqrt(count / max(1, count - 1))
+        variance = influence @ influence * count / max(1, count - 1) * (1 + self.folds.any())
+        return ratio, np.sqrt(variance)
 
     def _explained(self, scores: np.ndarray) -> np.ndarray:
         y = amounts(self.outcome)

@@ -3,21 +3,22 @@
 import numpy as np
 from scipy.special import ndtr
 
-from raystab.estimates.families import families
-from raystab.estimates.fitting import Z95, Regression
+from raystab.estimates.fitting import Z95
+from raystab.estimates.panel import regressions
 from raystab.estimates.records import Replication, significant
 from raystab.estimates.sizes import per_unit
 from raystab.estimates.terms import Model, Part
-from raystab.table.columns import Columns
+from raystab.table.columns import Columns, standardised
 from raystab.table.outcomes import Outcome
+from raystab.table.rows import Rows
 
 LEVEL = 0.05
 
 
 def replicate(
-    refit: Model, outputs: dict[str, int], columns: Columns, outcome: Outcome, units: np.ndarray
+    refit: Model, outputs: dict[str, int], columns: Columns, outcome: Outcome, rows: Rows
 ) -> list[Replication]:
-    """`outputs` has the discoveries, each with the class that it marks, or 0.
+    """`outputs` has the discoveries, each with the class that it marks, or 0. Rows are sorted.
 
     A discovery's fitted part, be it a line, a curve or levels, becomes one column, and the outcome
     is regressed on all these and the covariates. The test is that its weight is above 0.
@@ -29,6 +30,8 @@ def replicate(
         if part.kind != "gap" and part.of[0] in outputs:
             tested.setdefault(part.of, []).append(part)
     given = blocks.design(part for part in refit.parts if part not in tested.get(part.of, []))
+    if rows.time is not None:
+        given = np.column_stack([given, standardised(rows.time)])
     found: dict[tuple[str, ...], list[float]] = {}
     for output in {outputs[names[0]] for names in tested}:
         fitted = np.column_stack(
@@ -37,12 +40,13 @@ def replicate(
         spread = np.where(
             fitted.std(axis=0) > 1e-12 * np.abs(fitted).max(), fitted.std(axis=0), np.inf
         )
-        fit = Regression(families(outcome)[output], units).fit(np.hstack([given, fitted / spread]))
+        x = np.hstack([given, fitted / spread])
+        fit = regressions(outcome, rows, x)[output].fit(x)
         contrasts = np.eye(len(fit.beta))[given.shape[1] :]
         shares = zip(tested, contrasts @ fit.beta, fit.errors(contrasts), spread, strict=True)
         found |= {names: rest for names, *rest in shares if outputs[names[0]] == output}
     p = np.array([ndtr(-found[names][0] / found[names][1]) for names in tested])
-    rows = []
+    judged = []
     for (names, own), alone, adjusted in zip(tested.items(), p, holm(p), strict=True):
         (weight, error, size), term = found[names], refit.terms[names[0]]
         ends: list = [None] * 3
@@ -50,7 +54,7 @@ def replicate(
             scale = weights[outputs[names[0]], places[own[0]][0]] * per_unit(term) / size
             ends = significant(weight * scale + Z95 * error * abs(scale) * np.array([0, -1, 1]))
         alone, adjusted = significant([alone, adjusted], 4)
-        rows.append(
+        judged.append(
             Replication(
                 feature=" \u00d7 ".join(names),
                 effect=ends[0],
@@ -61,7 +65,7 @@ def replicate(
                 replicated=adjusted <= LEVEL,
             )
         )
-    return rows
+    return judged
 
 
 def holm(p: np.ndarray) -> np.ndarray:

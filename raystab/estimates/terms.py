@@ -158,6 +158,12 @@ class Model(BaseModel):
         }
         return Blocks(len(columns.values), self.terms, values)
 
+    def was_fitted_on(self, columns: Columns) -> bool:
+        """As far as the means of its columns tell."""
+        blocks = self.blocks(columns)
+        means = blocks.design(part for part in self.parts if part.kind == "line").mean(axis=0)[1:]
+        return len(means) > 0 and bool(np.abs(means).max() < 1e-9)
+
     def scores(self, columns: Columns) -> np.ndarray:
         """(n, outputs): the linear predictor."""
         return self.blocks(columns).design(self.parts) @ np.array(self.weights).T

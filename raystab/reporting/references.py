@@ -14,7 +14,7 @@ REFERENCES = {
     "Ren": "Ren Z, Barber RF (2024). Derandomised knockoffs: leveraging e-values for false "
     "discovery rate control. J R Stat Soc B 86, 122-154.",
     "Spector": "Spector A, Janson L (2025). Controlled discovery and localization of signals via "
-    "Bayesian linear programming. J Am Stat Assoc 120, 460-471.",
+    "Bayesian linear programming. J Am Stat Assoc; arXiv:2203.17208.",
     "Weinstein": "Weinstein A, Fithian W, Benjamini Y (2013). Selection adjusted confidence "
     "intervals with more power to determine the sign. J Am Stat Assoc 108, 165-176.",
 }

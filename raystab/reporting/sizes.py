@@ -44,10 +44,10 @@ class Scale(NamedTuple):
 def interval(value: float, low: float, high: float) -> str:
     """With the digits that the interval's width warrants."""
     if low > 0 and high > 30 * low:
-        return " ".join([_three(value), f"({_three(low)} to {_three(high)})"])
+        return f"{_three(value)} ({_three(low)} to {_three(high)})"
     places = int(np.clip(1 - np.floor(np.log10(max(high - low, 1e-300))), 0, 12)) * (high > low)
     places = places or 2 * (abs(value) < 10)
-    return f"{value:,.{places}f} ({low:,.{places}f} to {high:,.{places}f})"
+    return f"{value:z,.{places}f} ({low:z,.{places}f} to {high:z,.{places}f})"
 
 
 def _three(value: float) -> str:
@@ -56,7 +56,7 @@ def _three(value: float) -> str:
 
 def multiple(row: Effect) -> float:
     """A round number of the feature's units, of the size of its spread."""
-    return 1.0 if 0.2 <= row["step"] < 20 else 10.0 ** np.floor(np.log10(row["step"]) + 0.3)
+    return 1.0 if 0.5 <= row["step"] < 20 else 10.0 ** np.floor(np.log10(row["step"]) + 0.05)
 
 
 def unit(row: Effect, outcome: AboutOutcome) -> str:
@@ -119,7 +119,7 @@ def _small(p: float) -> str:
 
 
 def score_rows(performance: Performance) -> list[tuple[str, str, str, str]]:
-    """Model, value, calibration slope and features. Without covariates, that row is chance."""
+    """Model, value, calibration slope and features. Without covariates, their row is left out."""
     return [
         (
             score["model"],
@@ -127,7 +127,8 @@ def score_rows(performance: Performance) -> list[tuple[str, str, str, str]]:
             "" if (slope := score["calibration_slope"]) is None else f"{slope:.2f}",
             f"{score['features']:,g}",
         )
-        for score in performance["scores"]
+        for i, score in enumerate(performance["scores"])
+        if i != 1 or score["calibration_slope"] is not None
     ]
 
 

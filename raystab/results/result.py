@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from raystab.base.errors import InputError
-from raystab.config import Config, Rule
+from raystab.config import Config, Data, Rule
 from raystab.estimates.estimates import Estimates
-from raystab.estimates.records import Performance
+from raystab.estimates.records import Performance, Validated
 from raystab.hypotheses.named import labels
 from raystab.inference.evidence import Evidence
 from raystab.inference.filter import FilterResult
@@ -228,9 +228,14 @@ class Result:
 
     def validate(self, X: Any, y: Any = None) -> Validation:
         """On another cohort. Without y, X has the outcome under the name that it had."""
-        found = self.fitted().judged(X, y, self.config.data, self.subject)
+        found = self.judged(X, y, self.config.data)
         _warn(found["notes"])
         return Validation.of(found)
+
+    def judged(self, X: Any, y: Any, data: Data) -> Validated:
+        """The record behind `validate`, for a table that is read with the settings in `data`."""
+        time = self.about["dependence"]["time"] if "dependence" in self.about else ""
+        return self.fitted().judged(X, y, data, self.subject, time)
 
     @property
     def subject(self) -> str:

@@ -147,17 +147,25 @@ class Cohort:
         made = {"binary": Binary, "ordered": Ordered}.get(kind, Multiclass)
         return made(name, codes, classes), kept
 
-    def rows(self, subject: str, kept: np.ndarray) -> Rows:
-        """`subject` is where the first table's subjects came from, if it had any."""
+    def rows(self, subject: str, time: str, kept: np.ndarray) -> Rows:
+        """By where the first table's subjects and time came from, if it had any."""
         subject = self.data.subject if self.data.subject in self.frame else subject
-        rows = Rows(int(kept.sum()))
-        if subject in self.frame:
-            return replace(rows, subjects=keys.codes_of(self.frame[subject][kept]))
-        if subject and self.data.subject != "none":
+        frame, rows = self.frame[kept], Rows(int(kept.sum()))
+        if self.data.subject == "none":
+            return rows
+        found = keys.identifiers(frame, [name for name in frame if subject.endswith(f" {name}")])
+        if subject in frame:
+            codes = keys.codes_of(frame[subject])
+            rows = replace(rows, subjects=codes if codes.max() + 1 < len(codes) else None)
+        elif subject and (key := next((key for key in found if key.source == subject), None)):
+            rows = replace(rows, subjects=key.codes)
+        elif subject:
             self.notes.append(
-                f"There is no column {subject!r}, so the rows are taken as independent. If a "
-                "subject has several, the intervals are too narrow."
+                f"No subjects were found from {subject}, so the rows are taken as independent. If "
+                "a subject has several, the intervals are too narrow; --subject names the column."
             )
+        if time in frame and (rows.subjects is not None or not subject):
+            rows = replace(rows, time=keys.as_time(frame[time]), time_source=time)
         return rows
 
 
@@ -178,7 +186,7 @@ def _labels(column: pd.Series, levels: list[str], done: list[str]) -> tuple[np.n
     new = [code for code in range(len(found)) if code not in own]
     if new:
         count = int(np.isin(codes, new).sum())
-        done.append(f"{count:,} rows have a label that the predictor lacks, and count as average")
+        done.append(f"a label that the predictor lacks counts as average, in {count:,} of the rows")
     place = {code: i for i, code in enumerate([*own, *new])}
     return pd.Series(codes).map(place).where(~np.isnan(codes)).to_numpy(float), [
         *levels,

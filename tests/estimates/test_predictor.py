@@ -63,7 +63,7 @@ def test_a_cell_means_the_same_however_it_is_typed_and_whatever_comes_with_it(re
 
 def test_gaps_unseen_labels_and_missing_columns(result):
     row = cohort(2).iloc[[0] * 4]
-    with pytest.warns(UserWarning, match="diet: 1 rows have a label that the predictor lacks"):
+    with pytest.warns(UserWarning, match=r"diet: a label that the predictor lacks .* in 1 of"):
         fish, meat, unseen, gap = result.predict(row.assign(diet=["fish", "meat", "air", None]))
     assert fish < unseen == gap < meat
     with pytest.warns(UserWarning, match="-999 is a code"):
@@ -86,6 +86,22 @@ def test_nothing_stored_holds_a_row():
     stored = result.estimates.model_dump_json()
     assert "secret" not in stored and "4.1234" not in stored and len(stored) < 15_000
     assert pickle.loads(pickle.dumps(result)).performance is None
+
+
+def test_the_first_table_is_not_taken_for_another(result):
+    with pytest.warns(UserWarning, match="rows that the predictor was fitted on"):
+        result.validate(cohort(1)[::-1])
+
+
+def test_subjects_in_another_table_are_treated_as_in_the_first():
+    x, y, who = visits()
+    x = x.assign(who=who, y=y - 2 * x["a"].groupby(who).transform("mean"))
+    result = raystab.select(x, "y", subject="who", config=QUICK)
+    with pytest.warns(UserWarning, match="fitted on"):
+        again = result.validate(x[::-1]).replication.set_index("feature")["effect"]
+    assert again.to_dict() == pytest.approx(
+        result.effects.set_index("feature")["refit"].to_dict(), rel=0.01
+    )
 
 
 def test_only_a_discovery_that_goes_the_same_way_replicates(result):
