@@ -97,6 +97,58 @@ def hiv() -> pd.DataFrame:
     return table.round(2)
 
 
+def intervals() -> pd.DataFrame:
+    sums = read("intervals").drop(columns="signals").groupby("outcome", sort=False).sum()
+    shown = {
+        "coverage near the threshold": ("covers edge", "edge", 1),
+        "of all": ("covers", "effects", 1),
+        "of all, for the refit's truth": ("covers refit truth", "effects", 1),
+        "width": ("width", "effects", 1),
+        "bias": ("bias", "effects", 1),
+        "root mean squared error": ("squares", "effects", 0.5),
+    }
+    table = sums[["effects", "edge"]].rename(columns={"edge": "near the threshold"})
+    for title, (name, count, root) in shown.items():
+        form = "{:.1%}" if "covers" in name else "{:z.2f}"
+        both = (
+            ((sums[f"{k} {name}"] / sums[count]) ** root).map(form.format)
+            for k in ("ours", "plain")
+        )
+        table[title] = next(both) + " / " + next(both)
+    return table
+
+
+def means(rows: pd.DataFrame) -> pd.DataFrame:
+    """By case, and blank where a figure does not apply."""
+    groups = rows.drop(columns="replicate").groupby("case", sort=False)
+    table = groups.agg(lambda values: with_error(values, 3) if values.count() else "")
+    return table.assign(replicates=groups.size())
+
+
+def performance() -> pd.DataFrame:
+    rows = read("performance")
+    rows.insert(4, "difference", rows["reported"] - rows["fresh"])
+    return means(rows)
+
+
+def prediction() -> pd.DataFrame:
+    rows = read("prediction").set_index("table")
+    for name in ("raystab", "lasso", "ridge"):
+        cells = rows.filter(like=f"{name} ").to_numpy()
+        rows[name] = ["{:.3f} ({:.2f} to {:.2f}), {:,g}".format(*cell) for cell in cells]
+    return rows[["measure", "raystab", "lasso", "ridge"]]
+
+
+def plan() -> pd.DataFrame:
+    powers = read("plan").groupby(["table", "effect", "of"], sort=False)["power"]
+    each = powers.agg(lambda values: ", ".join(map("{:.2f}".format, values))).unstack(sort=False)
+    mean, error = powers.mean().unstack(sort=False), powers.agg(with_error).unstack(sort=False)
+    difference = (mean["predicted"] - mean["true"]).map("{:+.2f}".format)
+    return pd.DataFrame(
+        {"plans": each["predicted"], "true": error["true"], "difference": difference}
+    )
+
+
 def grouped(name: str, by: list[str]) -> pd.DataFrame:
     return read(name).drop(columns="replicate").groupby(by, sort=False).agg(with_error)
 
@@ -124,6 +176,12 @@ TABLES = {
     "subjects": subjects,
     "alarms": alarms,
     "hiv": hiv,
+    "intervals": intervals,
+    "pairs": lambda: means(read("pairs").rename(columns={"fdp": "FDR"})),
+    "performance": performance,
+    "prediction": prediction,
+    "outcomes": lambda: means(read("outcomes")),
+    "plan": plan,
     "choices": lambda: grouped("choices", ["design", "variant"]).sort_index(
         level=0, sort_remaining=False
     ),
