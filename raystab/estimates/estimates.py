@@ -20,6 +20,7 @@ from raystab.inference.intervals import threshold
 from raystab.table.dataset import Dataset
 from raystab.table.rows import Rows
 
+_SEARCHED_ROWS = 20_000  # for curves and pairs
 SAME_ROWS = (
     "These seem to be the rows that the predictor was fitted on. Then the figures are too good, "
     "and are no replication."
@@ -51,14 +52,15 @@ class Estimates(BaseModel):
     ) -> "Estimates":
         """`order` is the rows' by content, and `chosen` the selected features, strongest first."""
         panel = Panel.of(data, rows, order, groups, chosen)
-        blocks, tested = panel.blocks, tested_pairs(panel, len(groups))
+        blocks, searched = panel.blocks, panel.sampled(_SEARCHED_ROWS)
+        tested = tested_pairs(searched, len(groups))
         pairs = [pair.part for pair in tested if pair.q_value <= fdr]
         pairs = [part for part in pairs if part.of[0] not in panel.guests]
         lines = blocks.lines(panel.adjusted)
-        shapes = curves_needed(panel, lines + pairs) + pairs
+        shapes = curves_needed(searched, lines + pairs) + pairs
         refit = Refit(panel, lines + shapes)
         paired = Refit(
-            panel, blocks.lines(panel.adjusted + panel.guests) + [t.part for t in tested]
+            searched, blocks.lines(panel.adjusted + panel.guests) + [t.part for t in tested]
         )
         effects = refit.effects(threshold(fdr, max(1, len(panel.leaders)), len(np.unique(groups))))
         clearest = {row["feature"]: row["output"] for row in reversed(effects)}

@@ -65,6 +65,15 @@ class Panel:
             names[count + len(chosen) :],
         )
 
+    def sampled(self, most: int) -> "Panel":
+        if self.blocks.count <= most:
+            return self
+        at = self.rows.sample(most)
+        blocks = Blocks(
+            len(at), self.blocks.terms, {n: v[at] for n, v in self.blocks.values.items()}
+        )
+        return replace(self, blocks=blocks, outcome=self.outcome.take(at), rows=self.rows.take(at))
+
     @property
     def adjusted(self) -> list[str]:
         """The columns of the model of the effects."""

@@ -135,7 +135,8 @@ class Judge:
             what = f"chance of an event by {time:g}"
         elif isinstance(outcome, Multiclass):
             y = outcome.response().ravel()
-            what = "chance of a class" if outputs > 1 else f"chance of {outcome.classes[-1]}"
+            what = f"chance that {what} is {outcome.classes[-1]}"
+            what = "chance of a class" if outputs > 1 else what
         elif isinstance(outcome, Count):
             expected = expected * outcome.exposure[:, None]
         count = int(np.clip(len(np.unique(self.units)) // _BIN_UNITS, 1, _BINS))

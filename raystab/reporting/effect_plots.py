@@ -25,7 +25,15 @@ def figures(selection: Result) -> dict[str, Figure]:
         "calibration": found and found.performance,
         "calibration_in_cohort": found and found.validated and found.validated["performance"],
     }
-    return drawn | {n: calibration(p) for n, p in judged.items() if p and len(p["predicted"]) > 1}
+    return drawn | {n: calibration(p) for n, p in judged.items() if p and _varies(p)}
+
+
+def _varies(performance: Performance) -> bool:
+    """A constant prediction has no slope. Nor has a perfect one."""
+    score = performance["scores"][0]
+    return len(performance["predicted"]) > 1 and (
+        score["calibration_slope"] is not None or score["value"] == 1
+    )
 
 
 def _ratios(axis: Axis, low: float, high: float) -> None:
@@ -69,6 +77,7 @@ def _label(selection: Result, row: Effect) -> str:
     name = marked(row["output"], selection.about["outcome"])
     notes = [short(per.replace(" against ", " v "), 20)] * (not row["by_spread"])
     notes += [f"for {short(name, 14)}"] * bool(name)
+    notes += ["curved"] * any(c["feature"] == row["feature"] for c in selection.fitted().curves)
     feature = short(selection.features[row["feature"]]["feature"])
     return feature + f" ({', '.join(notes)})" * bool(notes)
 
@@ -96,7 +105,7 @@ def curves(selection: Result, found: list[Curve]) -> Figure:
 def calibration(performance: Performance) -> Figure:
     figure, (ax,) = panels(1, 1, (4, 3.3))
     ax.set_title("held-out folds" if performance["folds"] else "another cohort", fontsize=9)
-    x, what = performance["predicted"], short(performance["calibrated"], 32)
+    x, what = performance["predicted"], short(performance["calibrated"], 40)
     errors = 1.96 * np.array(performance["errors"])
     ax.axline((x[0], x[0]), slope=1, color=GREY, linewidth=0.8)
     ax.errorbar(x, performance["observed"], errors, fmt="o", color=BLUE, ms=4, lw=1)

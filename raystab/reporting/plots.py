@@ -133,6 +133,7 @@ def discoveries(selection: Result) -> Figure:
         ax.step(levels, counts, where="post", label=rule + " (configured)" * primary, **style)
     ax.axvline(selection.fdr, color=ORANGE, linestyle="dashed", linewidth=1)
     ax.set(xlabel="target false discovery rate", ylabel="discoveries")
+    ax.set_ylim(-0.05, max(1.05, ax.get_ylim()[1]))
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     ax.legend()
     return figure

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 RUNNERS_UP, LISTED = 10, 500
-_LEAST_PIXELS = 70  # to an inch, below which a figure scrolls sideways and shrinks no further
+_LEAST_PIXELS = 62  # to an inch, below which a figure scrolls sideways and shrinks no further
 
 
 def render(selection: Result) -> Report:

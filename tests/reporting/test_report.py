@@ -40,7 +40,9 @@ def test_names_stay_text_and_the_page_works_offline(page):
     assert f"at least one of these: {NAMES['a']}, twin" in text
     assert NAMES["b"] in text
     assert page.title() == "raystab: </title><script>1</script>"
-    assert "model-X knockoffs" in text
+    assert "model-X knockoffs" in text and "Panning for gold" in text
+    page.set_viewport_size({"width": 380, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
 
 
 @pytest.mark.system
@@ -50,6 +52,16 @@ def test_an_empty_result_of_10000_features_says_why_and_stays_small(page):
     assert "Why the list is empty" in text
     assert len(text) < 10_000
     assert Path("run/report.html").stat().st_size < 1_000_000
+
+
+@pytest.mark.system
+def test_the_page_of_several_outcomes_leads_to_each(page):
+    x, y = table()
+    ys = {"<b>y</b> #1": y, "high": y > 0}
+    text = opened(page, raystab.select_many(x.rename(columns=NAMES), ys, config=LASSO), 1)
+    assert "<b>y</b> #1" in text and NAMES["a"] in text
+    page.locator("a").first.click()
+    assert page.locator("h1").inner_text() == "What matters for <b>y</b> #1"
 
 
 @pytest.mark.parametrize("kind", KINDS)
