@@ -18,9 +18,9 @@ from raystab.search.sizing import settled
 from raystab.selection import Selection
 from raystab.simulate.planting import VARIANTS, plant
 from raystab.study import Study, search_here
-from raystab.table.arrangement import arrange, arrange_columns
+from raystab.table.arrangement import arrange_either
 from raystab.table.dataset import Dataset
-from raystab.table.finding import Arranged, DependentRows, belongs_to_subjects
+from raystab.table.finding import DependentRows, belongs_to_subjects
 from raystab.table.inputs import read_inputs
 from raystab.table.notes import PRIVATE
 from raystab.table.outcomes import Continuous
@@ -41,13 +41,8 @@ class Check:
     @classmethod
     def of(cls, x: pd.DataFrame, config: Config, y: Any = None) -> "Check":
         """y serves only to tell how the rows depend on each other."""
-        found: Dataset | Arranged
-        if y is None:
-            found = arranged = arrange_columns(x, config.data)
-            rows, by_subject = arranged.rows, False
-        else:
-            found, rows = arrange(x, y, config)
-            by_subject = belongs_to_subjects(rows, found.outcome)
+        found, rows, outcome = arrange_either(x, y, config)
+        by_subject = outcome is not None and belongs_to_subjects(rows, outcome)
         config = settled(config, found.features)
         modelled = Modelled.of(
             found.features, found.covariates, rows, found.left_out, config.knockoffs

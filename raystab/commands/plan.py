@@ -15,9 +15,7 @@ from raystab.reporting.canvas import GREY, panels, styled, svg
 from raystab.reporting.terminal import say
 from raystab.results.folder import RunFolder
 from raystab.table import limits
-from raystab.table.arrangement import arrange, arrange_columns
-from raystab.table.dataset import Dataset
-from raystab.table.finding import Arranged
+from raystab.table.arrangement import arrange_either
 from raystab.table.inputs import read_inputs
 
 POWER = 0.8
@@ -75,14 +73,7 @@ def run(
 
 def _pilot(config: Config) -> tuple[Pilot, str]:
     """With a phrase for where it comes from."""
-    x, y = read_inputs(config.data)
-    found: Dataset | Arranged
-    if y is None:
-        found = arranged = arrange_columns(x, config.data)
-        rows, outcome = arranged.rows, None
-    else:
-        found, rows = arrange(x, y, config)
-        outcome = found.outcome
+    found, rows, outcome = arrange_either(*read_inputs(config.data), config)
     terminal.show_columns(found.features, found.covariates, found.left_out)
     if outcome and outcome.kind == "multiclass":
         say("The plan is for the rarest class against the rest.")

@@ -5,6 +5,7 @@ The tests hold it to statsmodels, which takes longer to import than all of these
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -135,28 +136,36 @@ class Fit:
         return chdtrc(widths, statistics.clip(0)) + 1e-290 / (1 + statistics)  # none is 0, or tied
 
 
+class Entered(NamedTuple):
+    p: np.ndarray  # of each block that entered, given the others that did; 1 for the rest
+    doubt: np.ndarray  # the chance that it only stands in for a block that stayed out
+
+
 def stepwise(
     fit: Fit, x: np.ndarray, blocks: list[np.ndarray], prices: np.ndarray, most: int
-) -> np.ndarray:
+) -> Entered:
     """From the `fit` of x, blocks enter while p times their price is at most their number.
 
-    Gives the p-value of each that entered, given the others that did, and 1 for the rest.
+    A block's rivals are those that could take its place, and each has a say of 1 / p.
     """
-    found, waiting = np.ones(len(blocks)), np.arange(len(blocks))
+    found, waiting = Entered(np.ones(len(blocks)), np.zeros(len(blocks))), np.arange(len(blocks))
     inside: list[int] = []
 
     def refit(which: list[int], start: np.ndarray) -> Fit:
         return fit.regression.fit(np.hstack([x, *(blocks[i] for i in which)]), start)
 
-    now = fit
-    while len(waiting) and len(inside) < most and now.free > len(now.beta):
-        p = now.tests([blocks[i] for i in waiting])
-        order = np.argsort(p * prices[waiting], kind="stable")
-        best, waiting = waiting[order[0]], waiting[order[1 : 2 * most]]
-        if p[order[0]] * prices[best] > len(inside) + 1:
+    now, left = fit, np.empty(0)
+    while len(waiting) and now.free > len(now.beta):
+        left = now.tests([blocks[i] for i in waiting])
+        order = np.argsort(left * prices[waiting], kind="stable")[: 3 * most]
+        waiting, left = waiting[order], left[order]
+        if len(inside) == most or left[0] * prices[waiting[0]] > len(inside) + 1:
             break
-        inside.append(best)
-        found[best], now = p[order[0]], refit(inside, now.beta)
-    for i in inside[:-1]:
-        found[i] = refit([j for j in inside if j != i], fit.beta).tests([blocks[i]])[0]
+        inside.append(waiting[0])
+        now, waiting, left = refit(inside, now.beta), waiting[1:], left[1:]
+    for i in inside:
+        without = refit([j for j in inside if j != i], fit.beta)
+        own, *others = without.tests([blocks[j] for j in (i, *waiting)])
+        say = sum(own / p for p, beside in zip(others, left, strict=True) if p < beside / 10)
+        found.p[i], found.doubt[i] = own, say / (1 + say)
     return found

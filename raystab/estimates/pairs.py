@@ -7,7 +7,8 @@ knockoffs cannot test that. Each pair gets a score test instead.
 Few pairs are tested, and their members were chosen with the same y, for their products too. So
 Benjamini and Hochberg's method counts every pair of the table, as if the untested had p = 1, which
 holds however they were chosen. The count is weighted toward the columns that have a clear main
-effect, since that is asymptotically independent of a product's score.
+effect, since that is asymptotically independent of a product's score. Where columns are correlated,
+a null pair can stand in for a real one, and the chance of that is added.
 """
 
 from itertools import combinations, product
@@ -20,7 +21,6 @@ from scipy.special import ndtr
 from raystab.estimates.fitting import stepwise
 from raystab.estimates.panel import Panel
 from raystab.estimates.terms import Part
-from raystab.inference.signal import bh
 
 MOST_FEATURES, MOST_COVARIATES, MOST_PAIRS = 40, 10, 25
 _WIDEST, _CELLS = 12, 2e7  # columns of one pair, and cells of all
@@ -47,7 +47,7 @@ def tested_pairs(panel: Panel, features: int) -> list[Tested]:
         return []
     parts = lines + blocks.curves(panel.adjusted + panel.guests)
     x, places, contrasts = blocks.design(parts), blocks.places(parts), panel.contrasts()
-    least = np.full(len(products), np.inf)
+    least, doubt = np.full(len(products), np.inf), np.zeros(len(products))
     for rows, regression in contrasts:
         fit = regression.fit(x[rows])
         p = {a.of[0]: 2 * ndtr(-fit.sizes[places[a]].max()) for a in lines if a.kind == "line"}
@@ -55,10 +55,20 @@ def tested_pairs(panel: Panel, features: int) -> list[Tested]:
         prices = len(contrasts) * _prices(list(products), clear, set(panel.given), features)
         candidates = [z[rows] for z in products.values()]
         entered = stepwise(fit, x[rows], candidates, prices / _ENTRY, MOST_PAIRS)
-        least = np.minimum(least, np.where(entered < 1, entered * prices, np.inf))
-    least[own] = bh(least[own] / own.sum())
+        better = (entered.p < 1) & (entered.p * prices < least)
+        least[better], doubt[better] = (entered.p * prices)[better], entered.doubt[better]
+    own &= np.isfinite(least)
+    least[own] = _q_values(least[own], doubt[own])
     found = [Tested(part, q) for part, q in zip(products, least.tolist(), strict=True)]
     return sorted((pair for pair in found if pair.q_value <= _ENTRY), key=lambda p: p.q_value)
+
+
+def _q_values(priced: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """A list's false pairs are those of chance, as BH bounds them, and those that stand in."""
+    order, q = np.argsort(priced + doubt, kind="stable"), np.empty(len(priced))
+    false = np.maximum.accumulate(priced[order]) + np.cumsum(doubt[order])
+    q[order[::-1]] = np.minimum.accumulate((false / np.arange(1, len(q) + 1))[::-1])
+    return q
 
 
 def _prices(pairs: list[Part], clear: set[str], given: set[str], features: int) -> np.ndarray:

@@ -55,7 +55,9 @@ class Predictor(BaseModel):
         return predictor
 
     def read(self, table: Any, data: Data) -> tuple[Cohort, Columns]:
-        cohort = Cohort.of(table, data)
+        cohort = Cohort.of(
+            table, data, [*self.model.terms, *self.depth, *self.outcome, *filter(None, [self.per])]
+        )
         known = {n: Known(term.levels, term.limits) for n, term in self.model.terms.items()}
         return cohort, cohort.columns(known, self.depth)
 

@@ -35,7 +35,7 @@ def curves_needed(panel: Panel, parts: list[Part]) -> list[Part]:
         weak = fit.sizes[[places[Part("line", part.of)][0] for part in candidates]] < _LINE_Z
         lenient = weak & [len(contrasts) == 1 and part.of[0] in alone for part in candidates]
         prices = len(contrasts) / CURVED / np.where(lenient, _LENIENCE, 1)
-        p = stepwise(fit, x, [blocks(c)[rows, :width] for c in candidates], prices, MOST_CURVES)
+        p = stepwise(fit, x, [blocks(c)[rows, :width] for c in candidates], prices, MOST_CURVES).p
         needed += [part for part, cost in zip(candidates, p * prices, strict=True) if cost <= 1]
     return needed
 

@@ -75,6 +75,17 @@ def arrange_columns(
     return found
 
 
+def arrange_either(
+    x: pd.DataFrame, y: Any, config: Config
+) -> tuple[Dataset | Arranged, Rows, Outcome | None]:
+    """With an outcome, or with y None."""
+    if y is None:
+        found = arrange_columns(x, config.data)
+        return found, found.rows, None
+    data, rows = arrange(x, y, config)
+    return data, rows, data.outcome
+
+
 @dataclass(frozen=True)
 class _Named:
     """The subject and the time that the user gave."""

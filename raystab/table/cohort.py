@@ -3,6 +3,8 @@
 A cell means what it would have meant there, whatever other rows come with it.
 """
 
+import re
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -19,7 +21,7 @@ from raystab.table.dataset import has_labels, outcome_columns, outcome_decimal
 from raystab.table.depth import MEASURES
 from raystab.table.events import survival
 from raystab.table.frames import as_frame
-from raystab.table.notes import NOTES, by_change, some
+from raystab.table.notes import NOTES, by_change, noted, some
 from raystab.table.outcome_kinds import as_count, read_exposure, read_outcome
 from raystab.table.outcomes import Binary, Continuous, Multiclass, Ordered, Outcome
 from raystab.table.rows import Rows
@@ -41,8 +43,9 @@ class Cohort:
     notes: list[str]
 
     @classmethod
-    def of(cls, table: Any, data: Data) -> "Cohort":
-        frame = as_frame(table)
+    def of(cls, table: Any, data: Data, names: list[str]) -> "Cohort":
+        """`names` are those that will be looked for."""
+        frame = respelt(as_frame(table), names)
         decimal = frame.attrs.get("decimal") or (None if data.decimal == "auto" else data.decimal)
         notes, frame = list(frame.attrs.get(NOTES, [])), frame.rename(columns=str)
         frame.attrs = {}
@@ -76,6 +79,10 @@ class Cohort:
             read[name] = MEASURES[name](counts), []
         self.notes.extend(by_change(changes))
         values = np.array([read[name][0] for name in known]).reshape(-1, len(frame)).T
+        if known and (empty := np.isnan(values).all(axis=1)).any():
+            self.notes.append(
+                f"Rows with none of the predictor's columns get its mean: {empty.sum()}."
+            )
         levels = [read[name][1] for name in known]
         return Columns(
             list(known), values, ["categorical" if x else "continuous" for x in levels], levels
@@ -167,6 +174,25 @@ class Cohort:
         if time in frame and (rows.subjects is not None or not subject):
             rows = replace(rows, time=keys.as_time(frame[time]), time_source=time)
         return rows
+
+
+def respelt(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """A name that is absent goes to the one column that differs only in case and separators."""
+
+    def loose(name: object) -> str:
+        return re.sub(r"[\s_.]", "", str(name)).casefold()
+
+    absent, others = set(names) - set(map(str, frame)), [c for c in frame if str(c) not in names]
+    if not absent:
+        return frame
+    counts, spelt = Counter(map(loose, [*others, *absent])), {loose(c): c for c in others}
+    found = {
+        spelt[loose(n)]: n
+        for n in names
+        if n in absent and counts[loose(n)] == 2 and loose(n) in spelt
+    }
+    pairs = [f"{old!r} for {new!r}" for old, new in found.items()]
+    return noted(frame.rename(columns=found), [f"Taken: {some(pairs)}."] * bool(pairs))
 
 
 class TooFew(InputError):

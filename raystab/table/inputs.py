@@ -8,6 +8,7 @@ import pandas as pd
 from raystab.base.addresses import redact
 from raystab.base.errors import InputError
 from raystab.config import Data
+from raystab.table.cohort import respelt
 from raystab.table.formats.read import read_table
 from raystab.table.frames import as_frame, find_columns
 from raystab.table.joining import join
@@ -49,7 +50,7 @@ def read_another(
     """
     own = {"path": path, "outcome_path": None, "sheet": None, "encoding": None, "decimal": "auto"}
     data = first.updated(own | {"target": outcome[0]}).updated(changes)
-    return _joined(path, data, outcome)[0], data
+    return respelt(_joined(path, data, outcome)[0], outcome), data
 
 
 def _joined(path: str, data: Data, targets: list[str]) -> tuple[pd.DataFrame, dict[str, Any]]:

@@ -71,8 +71,12 @@ def test_gaps_unseen_labels_and_missing_columns(result):
     assert code == gap == pytest.approx(mean)
     with pytest.warns(UserWarning, match="check the units"):
         result.predict(row.assign(a=500.5))
-    with pytest.raises(raystab.InputError, match=r"lacks 1 of .* needs: diet. Did you mean 'Diet'"):
-        result.predict(row.rename(columns={"diet": "Diet"}))
+    with pytest.raises(
+        raystab.InputError, match=r"lacks 1 of .* needs: diet. Did you mean 'diets'"
+    ):
+        result.predict(row.rename(columns={"diet": "diets"}))
+    with pytest.warns(UserWarning, match="'DIET' for 'diet'"):
+        assert result.predict(row.rename(columns=str.upper)).equals(result.predict(row))
     with pytest.raises(raystab.InputError, match="'high' is not a number"):
         result.predict(row.assign(a="high"))
 
