@@ -75,7 +75,7 @@ def test_gaps_unseen_labels_and_missing_columns(result):
         raystab.InputError, match=r"lacks 1 of .* needs: diet. Did you mean 'diets'"
     ):
         result.predict(row.rename(columns={"diet": "diets"}))
-    with pytest.warns(UserWarning, match="'DIET' for 'diet'"):
+    with pytest.warns(UserWarning, match="'SITE' for 'site'"):
         assert result.predict(row.rename(columns=str.upper)).equals(result.predict(row))
     with pytest.raises(raystab.InputError, match="'high' is not a number"):
         result.predict(row.assign(a="high"))
