@@ -17,7 +17,7 @@ from raystab.inference.sets import Located
 from raystab.knockoffs.blinding import Keys
 from raystab.knockoffs.conditioning import covariate_terms
 from raystab.knockoffs.modelled import Modelled
-from raystab.knockoffs.samplers import Drawn
+from raystab.knockoffs.samplers import Drawn, streams
 from raystab.knockoffs.supplied import adopt
 from raystab.learners import catalogue
 from raystab.learners.settings import Pack
@@ -25,13 +25,13 @@ from raystab.learners.task import Task
 from raystab.results.describing import describe
 from raystab.results.result import weigh
 from raystab.results.unblinding import unblinded
-from raystab.search.filling import Filling
 from raystab.search.forecast import forecast
 from raystab.search.local import run_here, workers_here
 from raystab.search.locating import locate
 from raystab.search.pool import Pool
+from raystab.search.screening import room
 from raystab.search.sizing import draw_cells, draws_per_trial, settled
-from raystab.search.source import Source
+from raystab.search.source import Part, Source
 from raystab.search.trials import bundled, device_bytes
 from raystab.selection import Selection
 from raystab.table.arrangement import arrange
@@ -105,26 +105,27 @@ class Study:
     @cached_property
     def source(self) -> Source:
         config, knockoffs = self.config, self.modelled.knockoffs
-        features, covariates, rows = self.modelled.sorted
-        target, sampler = self._target(rows), knockoffs.fitted.sampler
+        table, covariates, rows = self.modelled.sorted
+        target, fitted, auto = self._target(rows), knockoffs.fitted, config.search.learner == "auto"
         seen = len(target.strata)
         # `auto` fits the covariates linearly, so it gets their curves as well.
-        rows_per_term = 30 * rows.count // seen if config.search.learner == "auto" else rows.count
-        given = covariate_terms(covariates, rows_per_term)
+        given = covariate_terms(covariates, 30 * rows.count // seen if auto else rows.count)
         if self.draws == 1:  # all trials would make the same copies
+            each = zip(
+                fitted, streams(stream(config.seed, "knockoffs", 0), len(fitted)), strict=True
+            )
             with threads_for(self.cells):
-                sampler = Drawn(sampler.draw(stream(config.seed, "knockoffs", 0)))
+                fitted = [replace(f, sampler=Drawn(f.sampler.draw(rng))) for f, rng in each]
         return Source(
-            features,
-            np.ascontiguousarray(features.encoded()[0].T, np.float32),
+            [Part.of(table, b, rows, f) for b, f in zip(knockoffs.blocks, fitted, strict=True)],
+            np.repeat(np.arange(len(table.widths)), table.widths),
             np.ascontiguousarray(given.T, np.float32),
             target,
             rows,
-            Filling.of(features, rows, knockoffs.fitted.fills),
-            sampler,
             Keys(config.seed, knockoffs.hypotheses, self.copies + 1),
             config.search.folds,
             config.seed if config.search.seed is None else config.search.seed,
+            room(seen) if auto else None,
         )
 
     def _target(self, rows: Rows) -> Target:
@@ -215,7 +216,7 @@ def search_here(study: Study) -> Pool:
         f.gpu for f in catalogue.families(config.search).values()
     )
     memory = device_bytes() if gpu else None
-    workers = 1 if memory else workers_here(config, study.cells)
+    workers = 1 if memory else workers_here(config, study.cells, study.modelled.rows.count)
     whole_draws = min(1, draws_per_trial(config, study.cells, workers))
     trials = bundled(study.packs(study.pack_size(memory)), whole_draws)
     return run_here(study.source, trials, config, "cuda" if memory else "cpu", workers)

@@ -1,5 +1,6 @@
 """How many threads the numerical libraries may use."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -8,6 +9,10 @@ import scipy.linalg  # noqa: F401  its BLAS must be loaded to be limited
 from threadpoolctl import threadpool_limits
 
 SMALL_CELLS = 5_000_000
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

@@ -150,7 +150,10 @@ class Session:
         busy = sum(busy_workers(session.study) for session in self.team) + cells // TRIAL_CELLS
         wanted = None if self.custom else busy
         return Resources.check(
-            study.config.cluster, gpu, wanted, trial_bytes(study.config, study.cells)
+            study.config.cluster,
+            gpu,
+            wanted,
+            trial_bytes(study.config, study.cells, study.modelled.rows.count),
         )
 
     def _check_resumed(self, source: Source) -> None:

@@ -1,11 +1,13 @@
 """What the columns tell without the others held fixed. It explains a short or empty list."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 
 from raystab.inference.signal import bh, marginal_p, signal_p
+from raystab.table.columns import Columns
 from raystab.table.dataset import Dataset
 from raystab.table.rows import STRETCHES, Rows
 from raystab.table.whitening import Whitening
@@ -28,8 +30,7 @@ def associations(
     rows = every.take(order)
     sample = rows.sample(_ROWS)
     rows, order = rows.take(sample), order[sample]
-    scores, owner = data.features.encoded()
-    scores, y = scores[order].clip(-5, 5), data.outcome.response()[order]
+    features, y = data.features, data.outcome.response()[order]
     given = np.column_stack(
         [np.ones(len(y)), every.with_trend(data.covariates).encoded()[0][order]]
     )
@@ -42,28 +43,38 @@ def associations(
         columns = white(columns.T).T
         return columns - basis @ (basis.T @ columns)
 
-    x, errors, free = left(scores), left(y), len(y) * white.share - basis.shape[1]
-    # A curve shows in a column's size, and a product in the size of the errors too.
-    curved = np.array(data.features.kinds)[owner] == "continuous"
+    def scores(some: Columns) -> np.ndarray:
+        return some.encoded()[0].T.take(order, axis=1).T.clip(-5, 5)
+
+    errors, free, marginal = left(y), len(y) * white.share - basis.shape[1], []
+
+    def terms() -> Iterator[np.ndarray]:
+        """A curve shows in a column's size."""
+        for part in features.parts():
+            z, curved = scores(part), np.array(part.kinds)[part.owner] == "continuous"
+            marginal.append(marginal_p(x := left(z), part.owner, errors, free))
+            yield from (x, left(np.abs(z[:, curved])))
+
+    # A product shows in the size of the errors too.
     sizes = [left(np.abs(errors))] if rows.independent and data.outcome.kind == "continuous" else []
-    anything = signal_p(
-        np.hstack([x, left(np.abs(scores[:, curved]))]),
-        np.hstack([errors, *sizes]),
-        basis,
-        None if rows.independent else rows.units(STRETCHES),
-    )
-    marginal_q = bh(marginal_p(x, owner, errors, free))
+    width = len(features.owner) + features.kinds.count("continuous")
+    units = None if rows.independent else rows.units(STRETCHES)
+    anything = signal_p(terms(), width, np.hstack([errors, *sizes]), basis, units)
+    marginal_q = bh(np.concatenate(marginal))
     explained_by = np.full(len(marginal_q), -1)
     waiting = (marginal_q <= fdr) & ~np.isin(np.arange(len(marginal_q)), chosen)
-    found = np.flatnonzero(np.isin(owner, chosen[:_LEADERS]))
-    if waiting.any() and 0 < len(found) < free / 2:
-        features, own = np.unique(owner[waiting[owner]], return_inverse=True)
-        columns, span = x[:, waiting[owner]], linalg.orth(x[:, found], 1e-4)
-        rest, errors_left = (a - span @ (span.T @ a) for a in (columns, errors))
-        gone = marginal_p(rest, own, errors_left, free - span.shape[1]) > _GONE
-        # The part of a column's covariance with y that passes through each discovery.
-        slopes = np.linalg.lstsq(x[:, found], errors, rcond=1e-2)[0]
-        through = (columns.T @ x[:, found]) * (columns.T @ errors @ slopes.T)
-        through = np.add.reduceat(through, np.searchsorted(own, np.arange(len(features))))
-        explained_by[features[gone]] = owner[found[through.argmax(axis=1)]][gone]
+    leaders = np.sort(chosen[:_LEADERS])
+    found = features.take(leaders)
+    if waiting.any() and 0 < len(found.owner) < free / 2:
+        x, by = left(scores(found)), []
+        span, slopes = linalg.orth(x, 1e-4), np.linalg.lstsq(x, errors, rcond=1e-2)[0]
+        for part in features.parts(np.flatnonzero(waiting)):
+            columns = left(scores(part))
+            rest, errors_left = (a - span @ (span.T @ a) for a in (columns, errors))
+            gone = marginal_p(rest, part.owner, errors_left, free - span.shape[1]) > _GONE
+            # The part of a column's covariance with y that passes through each discovery.
+            through = (columns.T @ x) * (columns.T @ errors @ slopes.T)
+            through = np.add.reduceat(through, np.unique(part.owner, return_index=True)[1])
+            by.append(np.where(gone, leaders[found.owner[through.argmax(axis=1)]], -1))
+        explained_by[waiting] = np.concatenate(by)
     return Associations(anything, marginal_q, explained_by)

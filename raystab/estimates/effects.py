@@ -33,9 +33,9 @@ class Adjusted:
     def __init__(self, data: Dataset, every: Rows, groups: np.ndarray, chosen: np.ndarray) -> None:
         sample = every.sample(_ROWS)
         self.rows = sample[every.take(sample).sorting(np.arange(len(sample)))]
-        scores, owner = data.features.encoded()
-        self.scores, self.groups = scores[self.rows].clip(-5, 5), groups
-        self.first = np.searchsorted(owner, np.arange(len(groups)))
+        self.scores, self.groups = data.features.scores(self.rows), groups
+        self.scores.clip(-5, 5, out=self.scores)
+        self.first = np.searchsorted(data.features.owner, np.arange(len(groups)))
         self.units = every.take(self.rows).units(2)
         leading = np.sort(np.unique(groups[chosen], return_index=True)[1])
         self.leaders = chosen[leading][: min(_LEADERS, len(self.rows) // 5)]
@@ -67,17 +67,19 @@ class Adjusted:
         return self.white(columns.T).T
 
     def _given(self, columns: np.ndarray) -> np.ndarray:
-        columns = self.whitened(columns)
+        columns = self.whitened(columns.astype(float))
         return columns - self.basis @ (self.basis.T @ columns)
 
     def slopes(self) -> np.ndarray:
         """(p, outputs), of which only the sign counts."""
-        return self.scores[:, self.first].T @ self.whitened(self.left)
+        return self._slopes(self.left)
 
     def plain_slopes(self) -> np.ndarray:
         """The same, given the covariates alone."""
-        y = self.left + self.others @ self.weights
-        return self.scores[:, self.first].T @ self.whitened(y)
+        return self._slopes(self.left + self.others @ self.weights)
+
+    def _slopes(self, y: np.ndarray) -> np.ndarray:
+        return (self.scores.T @ self.whitened(y).astype(np.float32))[self.first]
 
     def partial(self, j: int) -> np.ndarray:
         """What the covariates and all discoveries but feature j's leave of the outcome."""
@@ -135,7 +137,7 @@ def describe_effects(
             meanings[j] = words if signs[j] else f"with its group, {words}"
     actions, shapes = {}, {}
     for j in ranking[:SHAPED].tolist():
-        values = features.values[fit.rows, j]
+        values = features.values[fit.rows, j].astype(float)
         shapes[j] = shape(values, features.levels[j], fit.partial(j), fit.units)
         if features.kinds[j] == "categorical":
             actions[j] = "by level"
@@ -151,7 +153,7 @@ def _acts(data: Dataset, fit: Adjusted, j: int, known: Ways | None) -> tuple[str
     others = [k for k in fit.leaders if fit.groups[k] != fit.groups[j]][:_PARTNERS]
     given = [data.covariates.names[c] for c in data.covariates.owner[:_PARTNERS]]
     partners = np.hstack([fit.covariates[:, : len(given)], fit.scores[:, fit.first[others]]])
-    column = fit.scores[:, fit.first[j]].clip(-4, 4)
+    column = fit.scores[:, fit.first[j]].clip(-4, 4).astype(float)
     column[np.isnan(data.features.values[fit.rows, j])] = np.nan
     names = [*given, *(data.features.names[k] for k in others)]
     if known:

@@ -114,12 +114,14 @@ def _guests(data: Dataset, rows: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The other features whose product with a covariate best fits what the lines leave of y."""
     if not set(data.covariates.names) - set(data.sites):
         return np.empty(0, dtype=int)
-    given, (x, owner) = data.covariates.on(rows).encoded()[0], data.features.on(rows).encoded()
+    given, owner = data.covariates.on(rows).encoded()[0], data.features.owner
+    x = data.features.scores(rows)
     lines = np.column_stack([np.ones(len(rows)), given, x[:, np.isin(owner, chosen)]])
-    y, x = data.outcome.take(rows).response(), x.clip(-4, 4)
+    y, x = data.outcome.take(rows).response(), x.clip(-4, 4, out=x)
     left = y - lines @ np.linalg.lstsq(lines, y, rcond=1e-6)[0]
     along = (given[:, :20, None] * left[:, None, :_CONTRASTS]).reshape(len(rows), -1)
-    z = np.abs(x.T @ along) / np.sqrt((x**2).T @ along**2).clip(1e-9)
+    along = along.astype(np.float32)
+    z = np.abs(x.T @ along) / np.sqrt(np.square(x, out=x).T @ along**2).clip(1e-9)
     best = np.maximum.reduceat(z.max(axis=1), np.unique(owner, return_index=True)[1])
     best[chosen] = 0
     return np.argsort(-best, kind="stable")[: min(_GUESTS, np.sum(best > _PROMISING))]

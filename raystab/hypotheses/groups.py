@@ -54,7 +54,7 @@ def with_leaders(features: Columns, groups: np.ndarray, ranked: np.ndarray) -> d
     """The correlation of each `ranked` feature that is not alone with the first of its group."""
     found: dict[int, float] = {}
     for group in (ranked[at] for at in members(groups[ranked]) if len(at) > 1):
-        z = standardised(features.values[:, group])
+        z = standardised(features.take(group).values)
         numbers = np.array([features.kinds[j] != "categorical" for j in group])
         if numbers[0]:
             correlations = (z[:, 0] @ z[:, numbers] / len(z)).round(3)

@@ -7,6 +7,8 @@ from typing_extensions import TypedDict
 
 MOST_MEMBERS, LEAST_GAIN, LEAST_CHANCE = 60, 0.002, 0.5
 EVIDENCE = 10  # a set's odds must be this many times those of as many features picked blindly
+# Among many effects the posterior is too sure, as measured. Each takes this share off a chance.
+CROWDING, MOST_CROWDING = 0.002, 0.05
 SIMILAR, CLOSE = 0.3, 0.8  # correlations
 # A stand-in is in the model when the set is not, in at least this share of its samples. One that is
 # not similar to the set's leader needs more, so that unrelated weak features never add up to a set.
@@ -49,7 +51,7 @@ def signals(held: np.ndarray, likeness: np.ndarray, candidates: int) -> list[Sig
         members = _grown(held, leader, np.flatnonzero(free), chances, likeness)
         each = np.logical_or.accumulate(held[:, :, members], axis=2).mean(axis=1)
         sure = each.mean(axis=0) - each.std(axis=0, ddof=1) / np.sqrt(len(each))
-        sure = np.maximum.accumulate(sure)
+        sure = np.maximum.accumulate(sure) * (1 - min(CROWDING * chances.sum(), MOST_CROWDING))
         by_chance = 1 - (1 - rate) ** np.arange(1, len(sure) + 1)
         shown = sure * (1 - by_chance) >= EVIDENCE * by_chance * (1 - sure)
         if count := np.flatnonzero(shown & (sure >= LEAST_CHANCE)).max(initial=-1) + 1:

@@ -3,38 +3,47 @@
 Columns x (n, d) and responses y (n, C) come whitened and less the covariates, which `basis` spans.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy import linalg
 from scipy.special import betaincc
 
 from raystab.base.streams import stream
 
-_FEWEST, _MOST, _WORK, _PART_CELLS = 199, 999, 2e10, 2**22
+_FEWEST, _MOST, _WORK, _HELD_CELLS, _PART_CELLS = 199, 999, 2e10, 2**23, 2**20
 
 
-def signal_p(x: np.ndarray, y: np.ndarray, basis: np.ndarray, units: np.ndarray | None) -> float:
+def signal_p(
+    parts: Iterable[np.ndarray],
+    width: int,
+    y: np.ndarray,
+    basis: np.ndarray,
+    units: np.ndarray | None,
+) -> float:
     """The largest and the total squared correlation, each against shuffled responses.
 
     Independent rows are permuted. Dependent ones change their sign by whole `units`. The lesser of
-    the two p-values is calibrated by the same shuffles.
+    the two p-values is calibrated by the same shuffles. The `parts` have `width` columns in all.
     """
     (n, outputs), rng = y.shape, stream(0, "signal")
-    x, y, basis = (a.astype(np.float32) for a in (_unit(x), y.T, basis))
-    shuffles = int(np.clip(_WORK // (x.size * outputs), _FEWEST, _MOST))
+    y, basis = (a.astype(np.float32) for a in (y.T, basis))
+    shuffles = int(np.clip(min(_WORK // width, _HELD_CELLS) // (n * outputs), _FEWEST, _MOST))
 
     def shuffled() -> np.ndarray:
         if units is None:
             return y[:, rng.permutation(n)]
         return y * rng.choice(np.array([-1, 1], np.float32), units.max() + 1)[units]
 
-    found, step = [], max(1, _PART_CELLS // (outputs * max(x.shape)))
-    for start in range(0, shuffles + 1, step):
-        numbers = range(start, min(start + step, shuffles + 1))
-        responses = np.vstack([shuffled() if i else y for i in numbers])
-        responses = _unit((responses - responses @ basis @ basis.T).T).T
-        squares = ((responses @ x) ** 2).reshape(len(numbers), -1)
-        found.append(np.stack([squares.max(axis=1), squares.sum(axis=1)]))
-    statistics = np.hstack(found)
+    responses = np.vstack([y, *(shuffled() for _ in range(shuffles))])
+    responses -= responses @ basis @ basis.T
+    responses = _unit(responses.T).T
+    statistics = np.zeros((2, shuffles + 1))
+    for x in (_unit(part).astype(np.float32) for part in parts):
+        for start in range(0, x.shape[1], step := max(1, _PART_CELLS // (shuffles * outputs))):
+            squares = (responses @ x[:, start : start + step]).reshape(shuffles + 1, -1) ** 2
+            statistics[0] = np.maximum(statistics[0], squares.max(axis=1))
+            statistics[1] += squares.sum(axis=1)
     above = np.sum(statistics[:, None] >= statistics[:, :, None] * (1 - 1e-5), axis=2).min(axis=0)
     return float(np.mean(above <= above[0]))
 

@@ -1,34 +1,55 @@
 """Choosing the groups and the model, from X and the covariates alone."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from raystab import config
 from raystab.base.errors import InputError
 from raystab.base.streams import stream
+from raystab.base.threads import cores
 from raystab.hypotheses.groups import Hypotheses
-from raystab.knockoffs.blocks import lay_out
+from raystab.knockoffs.blocks import Block, Layout, lay_out
 from raystab.knockoffs.conditioning import covariate_basis
 from raystab.knockoffs.dependent import DependentModeller
-from raystab.knockoffs.diagnostics import FLAGGED_SHARE, Diagnostics, diagnose
-from raystab.knockoffs.grouping import LARGEST_JOIN, groupings
+from raystab.knockoffs.diagnostics import FLAGGED_SHARE, Diagnostics, diagnose, separation
+from raystab.knockoffs.grouping import COARSENESS, LARGEST_JOIN, grouped
 from raystab.knockoffs.margins import look_gaussian
 from raystab.knockoffs.models import Modeller
 from raystab.knockoffs.samplers import Fitted
 from raystab.table.columns import Columns
+from raystab.table.order import Sorted
 from raystab.table.rows import Rows
+
+PILOTS = 3  # the blocks of a wide table on which the model is chosen and diagnosed
 
 
 @dataclass(frozen=True)
 class Knockoffs:
     model: str
+    detail: str
     hypotheses: Hypotheses
-    fitted: Fitted
+    blocks: list[np.ndarray]  # the features of each
+    fitted: list[Fitted]
     diagnostics: Diagnostics
     rejected: list[str] = field(default_factory=list)
 
 
+class Attempt(NamedTuple):
+    """Of one block."""
+
+    hypotheses: Hypotheses
+    fitted: Fitted
+    diagnostics: Diagnostics
+
+
 def choose(
-    features: Columns,
+    table: Sorted,
     covariates: Columns,
     rows: Rows,
     fixed: Hypotheses | None,
@@ -38,47 +59,34 @@ def choose(
 
     The choice is the same for every seed, which decides the draws alone.
     """
-    basis = covariate_basis(covariates)
-    scores, owner = features.encoded()
-    layout = lay_out(scores, owner, (fixed or Hypotheses.alone(len(features.names))).groups, basis)
-    how = layout, int(settings.copies), settings.s
-    modeller = (
-        Modeller(features, basis, *how)
-        if rows.independent
-        else DependentModeller(features, covariates, rows.turning, *how)
-    )
-    gaussian = look_gaussian(features)
-    automatic = settings.model == "auto"
+    groups = (fixed or Hypotheses.alone(len(table.features))).groups
+    layout = lay_out(table, groups, covariate_basis(covariates))
+    gaussian, automatic = look_gaussian(table.parts()), settings.model == "auto"
     models = (
-        _candidates(features, gaussian and rows.independent)
+        _candidates(table, gaussian and rows.independent)
         if settings.model == "auto"
         else [settings.model]
     )
+    fitter = partial(Fitter, table, covariates, rows, fixed, settings, gaussian, layout)
+    largest = np.argsort([-len(block.features) for block in layout.blocks], kind="stable")
+    pilots = {
+        b: fitter(layout.blocks[b]) for b in largest[:: len(largest) // (2 * PILOTS) + 1][:PILOTS]
+    }
     rejected: list[str] = []
-
-    def attempt(model: config.Model, hypotheses: Hypotheses) -> Knockoffs:
-        fitted = modeller.fit(model, hypotheses.groups)
-        copy = fitted.sampler.draw(stream(0, "diagnostics"))[0]
-        found = diagnose(features, copy, hypotheses.groups, layout.blocks, rows)
-        return Knockoffs(model, hypotheses, fitted, found, rejected)
-
-    options = [fixed] if fixed else groupings(features, scores, owner, basis, layout, gaussian)
-    for hypotheses in options:
-        for model in models:
-            tried = attempt(model, hypotheses)
-            # A relation that the model cannot copy does no harm inside a group.
-            for _ in range(3 if automatic and not fixed and not layout.blocks.any() else 0):
-                finer = tried.hypotheses
-                coarser = finer.joined(tried.diagnostics.glaring)
-                too_large = coarser.largest > max(LARGEST_JOIN, finer.largest)
-                if too_large or coarser.count == finer.count:
-                    break
-                tried = attempt(model, coarser)
-            if tried.diagnostics.passed or not automatic:
-                return tried
+    before = np.inf
+    for level in range(1 if fixed else len(COARSENESS)):
+        count = sum(pilot.hypotheses(level).count for pilot in pilots.values())
+        coarser, before = count < before, count
+        for model in models if coarser else []:
+            tried = {b: pilot.attempt(model, level) for b, pilot in pilots.items()}
+            found = Diagnostics.joined([each.diagnostics for each in tried.values()])
+            if found.passed or not automatic:
+                pilots.clear()
+                attempts = _all_blocks(layout, tried, fitter, model, level)
+                return _joined(model, layout, attempts, found, rejected)
+            count = sum(each.hypotheses.count for each in tried.values())
             rejected.append(
-                f"{model} with {tried.hypotheses.count} hypotheses: "
-                f"{tried.diagnostics.worst:.0%} of the features fail"
+                f"{model} with {count} hypotheses: {found.worst:.0%} of the features fail"
             )
     raise InputError(
         f"No model gives trustworthy knockoffs for this table ({'; '.join(rejected)}; the limit is "
@@ -87,13 +95,106 @@ def choose(
     )
 
 
-def _candidates(features: Columns, gaussian: bool) -> list[config.Model]:
+class Fitter:
+    """Fits models to one block, given the covariates and what ties it to the other blocks."""
+
+    def __init__(
+        self,
+        table: Sorted,
+        covariates: Columns,
+        rows: Rows,
+        fixed: Hypotheses | None,
+        settings: config.Knockoffs,
+        gaussian: bool,
+        layout: Layout,
+        block: Block,
+    ) -> None:
+        features, wide = table.take(block.features), len(layout.blocks) > 1
+        ties, how = layout.given(table, block), (int(settings.copies), settings.s, wide)
+        basis = covariate_basis(covariates, ties)
+        self.features, self.rows = features, rows
+        self.joining = settings.model == "auto" and not fixed and not wide
+        self.modeller = (
+            Modeller(features, basis, *how)
+            if rows.independent
+            else DependentModeller(features, covariates, ties, rows.turning, *how)
+        )
+        self.hypotheses = cache(
+            lambda level: (
+                fixed.reordered(block.features)
+                if fixed
+                else grouped(features, basis, gaussian, level)
+            )
+        )
+
+    def fit(self, model: config.Model, level: int) -> Attempt:
+        """Without the tests."""
+        hypotheses = self.hypotheses(level)
+        fitted, copy = self._drawn(model, hypotheses)
+        return Attempt(hypotheses, fitted, Diagnostics(separation(self.features, copy)))
+
+    def attempt(self, model: config.Model, level: int) -> Attempt:
+        tried = self._tested(model, self.hypotheses(level))
+        # A relation that the model cannot copy does no harm inside a group.
+        for _ in range(3 * self.joining):
+            finer = tried.hypotheses
+            coarser = finer.joined(tried.diagnostics.glaring)
+            if coarser.largest > max(LARGEST_JOIN, finer.largest) or coarser.count == finer.count:
+                break
+            tried = self._tested(model, coarser)
+        return tried
+
+    def _tested(self, model: config.Model, hypotheses: Hypotheses) -> Attempt:
+        fitted, copy = self._drawn(model, hypotheses)
+        return Attempt(
+            hypotheses, fitted, diagnose(self.features, copy, hypotheses.groups, self.rows)
+        )
+
+    def _drawn(self, model: config.Model, hypotheses: Hypotheses) -> tuple[Fitted, np.ndarray]:
+        fitted = self.modeller.fit(model, hypotheses.groups)
+        return fitted, fitted.sampler.draw(stream(0, "diagnostics"))[0]
+
+
+def _all_blocks(
+    layout: Layout,
+    tried: dict[int, Attempt],
+    fitter: Callable[[Block], Fitter],
+    model: config.Model,
+    level: int,
+) -> list[Attempt]:
+    with ThreadPoolExecutor(cores()) as executor:
+        numbers = range(len(layout.blocks))
+        return list(
+            executor.map(
+                lambda b: tried.get(b) or fitter(layout.blocks[b]).fit(model, level), numbers
+            )
+        )
+
+
+def _joined(
+    model: str, layout: Layout, attempts: list[Attempt], found: Diagnostics, rejected: list[str]
+) -> Knockoffs:
+    blocks, (own, fitted, diagnostics) = (
+        [b.features for b in layout.blocks],
+        zip(*attempts, strict=True),
+    )
+    back, detail, hypotheses = np.concatenate(blocks).argsort(), fitted[0].detail, own[0]
+    if len(blocks) > 1:
+        detail += f", in {len(blocks)} blocks given {layout.factors.shape[1]} factors"
+        starts = np.cumsum([0, *(each.count for each in own)])
+        groups = np.concatenate([each.groups + at for each, at in zip(own, starts, strict=False)])
+        hypotheses = Hypotheses(pd.factorize(groups[back])[0])
+    found = replace(found, separation=np.concatenate([d.separation for d in diagnostics])[back])
+    return Knockoffs(model, detail, hypotheses, blocks, list(fitted), found, rejected)
+
+
+def _candidates(table: Sorted, gaussian: bool) -> list[config.Model]:
     """A copula needs a whole covariance, and mixes slowly on tightly linked codes.
 
     So it yields to matching where columns outnumber rows, or most are like genotypes.
     """
-    n, p = features.values.shape
+    n, p = table.whole.values.shape
     if gaussian:
         return ["gaussian", "sequential"]
-    matching = p > n or features.kinds.count("ordinal") > p / 2
+    matching = p > n or table.whole.kinds.count("ordinal") > p / 2
     return ["sequential", "copula"] if matching else ["copula", "sequential"]

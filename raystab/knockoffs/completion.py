@@ -3,8 +3,6 @@
 import numpy as np
 
 from raystab.base.truncated import truncated_normal
-from raystab.hypotheses.groups import members
-from raystab.knockoffs.blocks import Layout
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import Estimator
 from raystab.knockoffs.margins import Latents
@@ -13,23 +11,14 @@ from raystab.knockoffs.separation import invert
 _CHUNK = 32
 
 
-def complete(
-    latents: Latents, layout: Layout, covariates: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def complete(latents: Latents, basis: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(n, D) latent values, each drawn from the model given the rest of its row."""
     z = np.array(latents.start, order="F")
-    if not latents.bounds:
-        return z
-    blocks = members(layout.blocks[latents.owner])
-    for round_ in range(rounds(latents)):
-        if round_ % 4 == 0:
-            basis = layout.basis(z, covariates)
-        for block in blocks:
-            left = np.asfortranarray(residual(z[:, block], basis))
-            mean = z[:, block] - left
-            bounds = {k: latents.bounds[j] for k, j in enumerate(block) if j in latents.bounds}
-            _gibbs_sweep(left, mean, rough_precision(left), bounds, rng)
-            z[:, block] = mean + left
+    for _ in range(rounds(latents) if latents.bounds else 0):
+        left = np.asfortranarray(residual(z, basis))
+        mean = z - left
+        _gibbs_sweep(left, mean, rough_precision(left), latents.bounds, rng)
+        z[:] = mean + left
     return z
 
 

@@ -9,10 +9,10 @@ from raystab.base.errors import InputError
 from raystab.table.columns import Columns, standardised
 
 
-def covariate_basis(covariates: Columns) -> np.ndarray:
-    """Orthonormal columns that span 1 and the covariates' terms."""
+def covariate_basis(covariates: Columns, *more: np.ndarray) -> np.ndarray:
+    """Orthonormal columns that span 1, the covariates' terms and `more`."""
     terms = covariate_terms(covariates, rows_per_term=10)
-    return linalg.orth(np.column_stack([np.ones(len(terms)), terms]), 1e-5)
+    return linalg.orth(np.column_stack([np.ones(len(terms)), terms, *more]), 1e-5)
 
 
 def covariate_terms(covariates: Columns, rows_per_term: int) -> np.ndarray:

@@ -9,7 +9,6 @@ from scipy import linalg
 from raystab.base.errors import InputError
 from raystab.base.streams import stream
 from raystab.config import Model, Separation
-from raystab.knockoffs.blocks import Layout
 from raystab.knockoffs.margins import RankMargins
 from raystab.knockoffs.models import Modeller, measurements
 from raystab.knockoffs.parts import Part, complete_turned, levels_and_contrasts, scaled
@@ -71,10 +70,11 @@ class Spread:
 class DependentModeller:
     features: Columns
     covariates: Columns
+    ties: np.ndarray  # (n, k) to the other blocks of a wide table
     turning: Turning
-    layout: Layout
     copies: int
     separation: Separation
+    wide: bool
 
     def fit(self, model: Model, groups: np.ndarray) -> Fitted:
         """Each part is copied by `model`."""
@@ -120,7 +120,7 @@ class DependentModeller:
 
     @cached_property
     def _one_row_each(self) -> Modeller:
-        levels = levels_and_contrasts(self.turning, self.covariates, self._steady)[0]
+        levels = levels_and_contrasts(self.turning, self.covariates, self.ties, self._steady)[0]
         if not levels.modelled:
             raise InputError(
                 f"Every column is constant within subjects, and {len(levels.rows)} subjects "
@@ -129,59 +129,56 @@ class DependentModeller:
             )
         basis = linalg.orth(levels.basis / np.sqrt(self.turning.sizes)[:, None])
         table = replace(self.features, values=self._lead_values.T)
-        return Modeller(table, basis, self.layout, self.copies, self.separation)
+        return Modeller(table, basis, self.copies, self.separation, self.wide)
 
     @cached_property
     def _margins(self) -> RankMargins:
+        return RankMargins(replace(self.features, values=self._thinned))
+
+    @cached_property
+    def _thinned(self) -> np.ndarray:
         values = self.features.values.T
         follows = self.turning.spread(self._leads) != np.arange(values.shape[1])
-        thinned = np.where(self._steady[:, None] & follows, np.nan, values)
-        return RankMargins(replace(self.features, values=thinned.T))
+        return np.where(self._steady[:, None] & follows, np.nan, values).T
 
     @cached_property
     def _latent(self) -> tuple[np.ndarray, np.ndarray, list[Part], np.ndarray]:
         """Each latent column's feature, the turned table, its parts and its envelope."""
-        latents, turning = self._margins.latents(), self.turning
+        latents, turning = self._margins.latents(self._thinned), self.turning
         steady = self._steady[latents.owner]
-        parts = levels_and_contrasts(turning, self.covariates, steady)
+        parts = levels_and_contrasts(turning, self.covariates, self.ties, steady)
         leads = {j: self._leads[latents.owner[j]] for j in np.flatnonzero(steady).tolist()}
-        z = complete_turned(
-            latents, self.layout.blocks, turning, parts, leads, stream(0, "latents")
-        )
+        z = complete_turned(latents, turning, parts, leads, stream(0, "latents"))
         turned = turning.turn(z)
         return latents.owner, turned, parts, scaled(turning, parts, turned)[1]
 
     @cached_property
     def _modellers(self) -> list[tuple[str, Part, Modeller]]:
-        (owner, turned, parts, envelope), found = self._latent, []
+        (_, turned, parts, envelope), found = self._latent, []
         for name, part in zip(("levels", "contrasts"), parts, strict=True):
             if not part.modelled:
                 continue
             table = measurements((part.left(turned[part.cells]) / envelope[part.cells]).T)
-            n, d = table.values.shape
+            n = len(table.values)
             basis = linalg.orth(np.column_stack([np.ones(n), part.basis]), 1e-5)
-            blocks = np.unique(self.layout.blocks[owner[part.columns]], return_inverse=True)[1]
-            layout = Layout(blocks, min(self.layout.factors, n // 5, d // 5))
-            found.append((name, part, Modeller(table, basis, layout, self.copies, self.separation)))
+            found.append(
+                (name, part, Modeller(table, basis, self.copies, self.separation, self.wide))
+            )
         return found
 
     def _stand_ins(self, groups: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
         """A level stands in for a subject's missing column, and a row's innovation for its gap."""
         (owner, turned, parts, envelope), turning = self._latent, self.turning
         gaps, z = np.isnan(self.features.values).T, turning.back(turned)
-        absent, levels, blocks = (
-            turning.means(1.0 * gaps) == 1,
-            turning.means(z),
-            self.layout.blocks,
-        )
+        absent, levels = turning.means(1.0 * gaps) == 1, turning.means(z)
         whole, means = np.zeros_like(absent), np.zeros_like(levels)
         if parts[0].modelled and matter(absent.T):
             centred = levels.T - levels.mean(axis=1)
-            whole, means = (a.T for a in stand_ins(absent.T, centred, owner, blocks, groups))
+            whole, means = (a.T for a in stand_ins(absent.T, centred, owner, groups))
         news, envelope = _innovations(
             turning, scaled(turning, parts, turned)[0] * envelope, envelope
         )
-        cells, more = stand_ins(gaps.T & ~self._steady, news.T, owner, blocks, groups)
+        cells, more = stand_ins(gaps.T & ~self._steady, news.T, owner, groups)
         means = turning.spread(means * absent[owner]).T + more / np.sqrt(
             np.mean(envelope**-2, axis=1)
         )

@@ -1,11 +1,10 @@
 """Checks on knockoffs from X alone. They can refute a model, and never certify one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import ndtri
 
-from raystab.hypotheses.groups import members
 from raystab.table.columns import Columns
 from raystab.table.rows import STRETCHES, Rows
 
@@ -18,11 +17,18 @@ _COLUMNS, _ROWS = 800, 5000
 
 @dataclass(frozen=True)
 class Diagnostics:
-    flagged: float  # the share of features in a pair that fails the swap test
-    flagged_squares: float  # the same, on squared columns
-    off_support: float  # the share of features whose copy has another support, zeros or tails
     separation: np.ndarray  # 1 - the correlation of each feature with its copy
-    glaring: np.ndarray  # (pairs, 2) features whose relation the copies plainly miss
+    flagged: float = 0  # the share of features in a pair that fails the swap test
+    flagged_squares: float = 0  # the same, on squared columns
+    off_support: float = 0  # the share of features whose copy has another support, zeros or tails
+    # (pairs, 2) features whose relation the copies plainly miss
+    glaring: np.ndarray = field(default_factory=lambda: np.empty((0, 2), dtype=int))
+
+    @classmethod
+    def joined(cls, parts: list["Diagnostics"]) -> "Diagnostics":
+        shares = [(part.flagged, part.flagged_squares, part.off_support) for part in parts]
+        means = np.average(shares, axis=0, weights=[len(part.separation) for part in parts])
+        return cls(np.concatenate([part.separation for part in parts]), *means.tolist())
 
     @property
     def worst(self) -> float:
@@ -39,15 +45,18 @@ class Diagnostics:
         return best[groups] < UNRESOLVED
 
 
-def diagnose(
-    features: Columns, copy: np.ndarray, groups: np.ndarray, blocks: np.ndarray, every: Rows
-) -> Diagnostics:
+def separation(features: Columns, copy: np.ndarray) -> np.ndarray:
+    return _separation(*features.encoded(), features.encoded(copy)[0])
+
+
+def _separation(real: np.ndarray, owner: np.ndarray, fake: np.ndarray) -> np.ndarray:
+    return np.bincount(owner, np.mean((real - fake) ** 2, axis=0) / 2) / np.bincount(owner)
+
+
+def diagnose(features: Columns, copy: np.ndarray, groups: np.ndarray, every: Rows) -> Diagnostics:
     (real, owner), fake = features.encoded(), features.encoded(copy)[0]
-    gap = np.mean((real - fake) ** 2, axis=0) / 2
-    separation = np.bincount(owner, gap) / np.bincount(owner)
-    rows = every.sample(_ROWS)
-    share = _COLUMNS / len(owner)
-    columns = np.concatenate([_neighbours(real, rows, b, share) for b in members(blocks[owner])])
+    apart, rows = _separation(real, owner, fake), every.sample(_ROWS)
+    columns = _neighbours(real, rows)
     real, fake = (a[rows][:, columns].clip(-4, 4).astype(np.float32) for a in (real, fake))
     feature = np.tile(owner[columns], 2)
     differences = np.hstack([real - fake, real**2 - fake**2])
@@ -60,16 +69,14 @@ def diagnose(
     worst = np.flatnonzero(failing.max(axis=1) > GLARING_CORRELATION)
     glaring = np.column_stack([feature[worst], feature[failing[worst].argmax(axis=1)]])
     off_support = _off_support(features, copy, every.units(STRETCHES).max() + 1)
-    return Diagnostics(plain, squares, off_support, separation, glaring)
+    return Diagnostics(apart, plain, squares, off_support, glaring)
 
 
-def _neighbours(z: np.ndarray, rows: np.ndarray, block: np.ndarray, share: float) -> np.ndarray:
-    """In a wide table, the columns nearest to a block's first stand for the rest."""
-    if share >= 1:
-        return block
-    part = z[np.ix_(rows, block)]
-    nearest = np.argsort(-np.abs(part[:, 0] @ part).round(6), kind="stable")
-    return block[nearest[: max(1, round(share * len(block)))]]
+def _neighbours(z: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Of many columns, those nearest to the first stand for the rest."""
+    if z.shape[1] <= _COLUMNS:
+        return np.arange(z.shape[1])
+    return np.argsort(-np.abs(z[rows, 0] @ z[rows]).round(6), kind="stable")[:_COLUMNS]
 
 
 def _swap_test(d: np.ndarray, groups: np.ndarray) -> np.ndarray:

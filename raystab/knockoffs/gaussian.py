@@ -37,7 +37,7 @@ class GaussianSampler:
 
     def noise(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         """(copies, rows, columns)."""
-        columns = len(self.pull)
+        columns = len(self.triangle)
         white = rng.standard_normal((rows, columns)).T
         turned = linalg.blas.dtrmm(1.0, self.triangle, white, lower=True, overwrite_b=True)
         shared = (self.own_root @ turned).T

@@ -1,6 +1,6 @@
 """Finding the features that no knockoff could tell apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +8,6 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from raystab.hypotheses.groups import Hypotheses, joined, members
-from raystab.knockoffs.blocks import Layout
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import Estimator
 from raystab.knockoffs.margins import normal_scores
@@ -20,30 +19,17 @@ LARGEST_JOIN = 30
 COARSENESS = ((0.9, 0.07), (0.75, 0.2), (0.6, 0.3))
 
 
-def groupings(
-    features: Columns,
-    scores: np.ndarray,
-    owner: np.ndarray,
-    basis: np.ndarray,
-    layout: Layout,
-    gaussian: bool,
-) -> Iterator[Hypotheses]:
-    """Ever coarser groups. Sums show on the columns' own scale, and monotone links in ranks."""
+def grouped(features: Columns, basis: np.ndarray, gaussian: bool, level: int) -> Hypotheses:
+    """At a level of COARSENESS. Sums show on the columns' scale, and monotone links in ranks."""
+    scores, owner = features.encoded()
     usable = np.ones(len(owner), dtype=bool)
     for j in np.flatnonzero(np.bincount(owner) > 1):
         # A category takes part through its common levels, but for the one that the rest imply.
         shares = np.mean(scores[:, owner == j] > 0, axis=0)
         usable[owner == j] = (shares > 0.03) & (np.arange(len(shares)) != shares.argmax())
     views = [scores] if gaussian else [scores, normal_scores(scores)]
-    groups = np.arange(len(features.names))
-    for level, (similar, free) in enumerate(COARSENESS):
-        before, groups = groups, np.arange(len(features.names))
-        for block in members(layout.blocks[owner]):
-            block = block[usable[block]]
-            links = inseparable([residual(view[:, block], basis) for view in views], similar, free)
-            groups = joined(groups, owner[block][links])
-        if not level or groups.max() < before.max():
-            yield Hypotheses(groups)
+    links = inseparable([residual(view[:, usable], basis) for view in views], *COARSENESS[level])
+    return Hypotheses.alone(len(features.names)).joined(owner[usable][links])
 
 
 def inseparable(views: Sequence[np.ndarray], similar: float, free: float) -> np.ndarray:

@@ -5,13 +5,14 @@ many ties, and the whole line if it is missing. A category is a chain of yes-or-
 its rarest level to its commonest, with a latent column each.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
 
 from raystab.base.errors import InputError
-from raystab.table.columns import Columns, standardised
+from raystab.table.columns import Columns, compact, standardised
 
 
 @dataclass(frozen=True)
@@ -31,24 +32,24 @@ class LinearMargins:
                     f"Column {name!r} holds labels, which this knockoff model cannot copy. "
                     "Set knockoffs.model to auto, copula or sequential."
                 )
-        self.values, self.gaps = features.values, np.isnan(features.values)
+        values = features.values
+        self.mean, self.spread = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
+        self.gaps = np.nonzero(np.isnan(values))
 
-    def latents(self) -> Latents:
-        z = standardised(self.values)
+    @staticmethod
+    def latents(values: np.ndarray) -> Latents:
+        z, gaps = standardised(values), np.isnan(values)
         bounds = {
-            j: (
-                np.where(self.gaps[:, j], -np.inf, z[:, j]),
-                np.where(self.gaps[:, j], np.inf, z[:, j]),
-            )
-            for j in np.flatnonzero(self.gaps.any(axis=0)).tolist()
+            j: (np.where(gaps[:, j], -np.inf, z[:, j]), np.where(gaps[:, j], np.inf, z[:, j]))
+            for j in np.flatnonzero(gaps.any(axis=0)).tolist()
         }
         return Latents(z, np.arange(z.shape[1]), bounds)
 
     def restore(self, z: np.ndarray) -> np.ndarray:
         """From (copies, n, D) to (copies, n, p), in place."""
-        z *= np.nanstd(self.values, axis=0)
-        z += np.nanmean(self.values, axis=0)
-        z[:, self.gaps] = np.nan
+        z *= self.spread
+        z += self.mean
+        z[:, self.gaps[0], self.gaps[1]] = np.nan
         return z
 
 
@@ -56,17 +57,17 @@ class RankMargins:
     """A Gaussian copula. A copy holds its column's own values, placed by the latent ranks."""
 
     def __init__(self, features: Columns) -> None:
-        self.values = features.values
+        self.values = compact(features.values)
         self.chains = {
             j: np.argsort(np.bincount(column[~np.isnan(column)].astype(int)), kind="stable")
             for j, column in enumerate(self.values.T)
             if features.kinds[j] == "categorical"
         }
 
-    def latents(self) -> Latents:
+    def latents(self, values: np.ndarray) -> Latents:
         starts, bounds = [], {}
         owner: list[int] = []
-        for j, column in enumerate(self.values.T):
+        for j, column in enumerate(values.T):
             for question in self._questions(j, column):
                 low, middle, high, coarse = _bands(question)
                 if coarse:
@@ -87,7 +88,7 @@ class RankMargins:
         latent = iter(np.ascontiguousarray(z.transpose(2, 0, 1)))
         cells = np.full((self.values.shape[1], *z.shape[:2]), np.nan)
         copy = np.arange(len(z))[:, None]
-        for j, column in enumerate(self.values.T):
+        for j, column in enumerate(self.values.T.astype(float, copy=False)):
             rows = np.flatnonzero(~np.isnan(column))
             if j not in self.chains:
                 cells[j, copy, rows[next(latent)[:, rows].argsort()]] = np.sort(column[rows])
@@ -117,14 +118,16 @@ def normal_scores(values: np.ndarray) -> np.ndarray:
     return np.array([_bands(column)[1] for column in values.T]).T
 
 
-def look_gaussian(features: Columns) -> bool:
+def look_gaussian(parts: Iterable[Columns]) -> bool:
     """No ties, and no more skew or kurtosis than chance gives, in any column or on average."""
-    if set(features.kinds) != {"continuous"} or np.isnan(features.values).any():
-        return False
-    z = standardised(features.values)
-    n, p = z.shape
-    square = z * z
-    skew = np.mean(square * z, axis=0) / np.sqrt(6 / n)
-    kurtosis = 3 * np.log(np.mean(square * square, axis=0) / 3) / np.sqrt(24 / n)
-    scores = skew**2 + kurtosis**2
+    scores = np.empty(0)
+    for features in parts:
+        if set(features.kinds) != {"continuous"} or np.isnan(features.values).any():
+            return False
+        z = standardised(features.values)
+        square = z * z
+        skew = np.mean(square * z, axis=0) / np.sqrt(6 / len(z))
+        kurtosis = 3 * np.log(np.mean(square * square, axis=0) / 3) / np.sqrt(24 / len(z))
+        scores = np.append(scores, skew**2 + kurtosis**2)
+    p = len(scores)
     return bool(scores.max() < 4 * np.log(p) + 20 and scores.mean() < 2.2 + 6 / np.sqrt(p))

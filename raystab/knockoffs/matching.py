@@ -10,11 +10,12 @@ def donors(
     fitted: np.ndarray, patterns: np.ndarray, copies: int, rng: np.random.Generator
 ) -> np.ndarray:
     """(copies, n): shuffles of the rows within small cells. `fitted` is (columns, n)."""
-    fitted = fitted.round(6) + 1e-7 * rng.random(fitted.shape)
+    fitted = fitted.round(6).astype(float) + 1e-7 * rng.random(fitted.shape)
     if len(fitted) > 1:
         axes = np.linalg.eigh(np.cov(fitted))[1][:, -DIRECTIONS:]
         fitted = (axes * np.copysign(1, axes[0])).T @ fitted
-    order = patterns.argsort(kind="stable")
+    order = fitted[0].argsort()  # several times quicker here than in the kernel
+    order = order[patterns[order].argsort(kind="stable")]
     return _shuffled(fitted, order, np.bincount(patterns), rng.random((copies, len(order))))
 
 
@@ -25,13 +26,13 @@ def _shuffled(
     """Halve each run of `order` along its widest direction until it is small, then shuffle it."""
     lenders, start, runs = np.empty(dice.shape, np.int64), 0, []
     for size in sizes:
-        runs.append((start, start + size, -1))
+        runs.append((start, start + size, 0))
         start += size
     while runs:
         start, end, sorted_along = runs.pop()
         rows = order[start:end]
         if len(rows) >= 2 * CELL_ROWS:
-            along = _widest(fitted, rows)
+            along = _widest(fitted, rows) if len(fitted) > 1 else 0
             if along != sorted_along:
                 for i, row in enumerate(rows[fitted[along][rows].argsort()]):
                     rows[i] = row

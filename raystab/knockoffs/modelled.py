@@ -1,6 +1,7 @@
 """A table with its model. Runs, checks and `make_knockoffs` all get their knockoffs here."""
 
 from collections.abc import Hashable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,11 +11,12 @@ from raystab import config
 from raystab.base.threads import threads_for
 from raystab.hypotheses import named
 from raystab.hypotheses.groups import Hypotheses
+from raystab.knockoffs.blocks import DENSE_COLUMNS
 from raystab.knockoffs.choice import Knockoffs, choose
 from raystab.knockoffs.diagnostics import diagnose
-from raystab.knockoffs.samplers import Drawn, Fitted
+from raystab.knockoffs.samplers import Drawn, Fitted, streams
 from raystab.table.columns import Columns
-from raystab.table.order import Order
+from raystab.table.order import Order, Sorted
 from raystab.table.rows import Rows
 
 CROWDED = 0.35  # 1 - the correlation with its copy
@@ -49,24 +51,29 @@ class Modelled:
         return Order.of(self.features, self.covariates, self.rows)
 
     @cached_property
-    def sorted(self) -> tuple[Columns, Columns, Rows]:
+    def sorted(self) -> tuple[Sorted, Columns, Rows]:
         """The features, the covariates with the time among them, and the rows."""
         order, places = self.order, self.order.rows()
         rows = self.rows.take(places)
         covariates = rows.with_trend(self.covariates.take(order.covariates, places))
-        return self.features.take(order.features, places), covariates, rows
+        return Sorted(self.features, order.features, places), covariates, rows
 
     @cached_property
     def knockoffs(self) -> Knockoffs:
-        features, covariates, rows = self.sorted
+        table, covariates, rows = self.sorted
         fixed = self.fixed and self.fixed.reordered(self.order.features)
-        with threads_for(features.values.size):
+        with self._threads():
             if self.supplied is None:
-                return choose(features, covariates, rows, fixed, self.settings)
+                return choose(table, covariates, rows, fixed, self.settings)
             copies = self.supplied[:, self.order.rows()[:, None], self.order.features]
-            fixed = fixed or Hypotheses.alone(len(features.names))
-            found = diagnose(features, copies[0], fixed.groups, np.zeros_like(fixed.groups), rows)
-        return Knockoffs("supplied", fixed, Fitted(Drawn(copies), "the user's own"), found)
+            every, said = Hypotheses.alone(len(table.features)), "the user's own"
+            found = diagnose(table.take(every.groups), copies[0], (fixed or every).groups, rows)
+        return Knockoffs(
+            "supplied", said, fixed or every, [every.groups], [Fitted(Drawn(copies), said)], found
+        )
+
+    def _threads(self) -> AbstractContextManager[None]:
+        return threads_for(len(self.features.values) * min(len(self.features.names), DENSE_COLUMNS))
 
     @property
     def hypotheses(self) -> Hypotheses:
@@ -86,7 +93,17 @@ class Modelled:
 
     def copies(self, rng: np.random.Generator) -> np.ndarray:
         """One draw (copies, n, p), in the user's order."""
-        with threads_for(self.features.values.size):
-            columns = self.knockoffs.fitted.sampler.draw(rng).swapaxes(1, 2)
-        columns = columns[:, self.order.features.argsort()]
-        return columns.take(self.order.rows().argsort(), axis=2).swapaxes(1, 2)
+        knockoffs, (n, p), back = (
+            self.knockoffs,
+            self.features.values.shape,
+            self.order.rows().argsort(),
+        )
+        columns = np.empty((int(self.settings.copies), p, n))
+        each = zip(
+            knockoffs.blocks, knockoffs.fitted, streams(rng, len(knockoffs.blocks)), strict=True
+        )
+        with self._threads():
+            for block, fitted, own in each:
+                drawn = fitted.sampler.draw(own).swapaxes(1, 2)
+                columns[:, self.order.features[block]] = drawn.take(back, axis=2)
+        return columns.swapaxes(1, 2)

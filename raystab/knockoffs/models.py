@@ -8,16 +8,14 @@ import numpy as np
 from raystab.base.errors import InputError
 from raystab.base.streams import stream
 from raystab.config import Model, Separation
-from raystab.hypotheses.groups import members
 from raystab.knockoffs import sequential
-from raystab.knockoffs.blocks import Layout
 from raystab.knockoffs.completion import complete
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import best_estimator, best_rank
 from raystab.knockoffs.factor import AutoencoderSampler, FactorSampler
 from raystab.knockoffs.gaussian import GaussianSampler
 from raystab.knockoffs.margins import LinearMargins, RankMargins, normal_scores
-from raystab.knockoffs.samplers import Fitted, GaussianBlocks, HiddenCauses, Restored, Sampler
+from raystab.knockoffs.samplers import Fitted, GaussianCopies, HiddenCauses, Restored, Sampler
 from raystab.knockoffs.scales import SCALE_COLUMNS, Scaled, shared_scales
 from raystab.knockoffs.stand_ins import Kept, as_fills, matter, stand_ins
 from raystab.table.columns import Columns, standardised
@@ -42,9 +40,9 @@ def measurements(values: np.ndarray) -> Columns:
 class Modeller:
     features: Columns
     covariates: np.ndarray  # an orthonormal basis
-    layout: Layout
     copies: int
     separation: Separation
+    wide: bool  # whether this is one of many blocks, whose samplers must be small and quick
 
     def fit(self, model: Model, groups: np.ndarray) -> Fitted:
         by_ranks = model == "copula" or (model == "sequential" and self._measurements_share_a_scale)
@@ -54,8 +52,8 @@ class Modeller:
         if not matter(gaps):
             return fitted
         table = self._ranks
-        left = residual(table.z, self.layout.basis(table.z, self.covariates))
-        cells, means = stand_ins(gaps, left, table.owner, self.layout.blocks, groups)
+        left = residual(table.z, self.covariates)
+        cells, means = stand_ins(gaps, left, table.owner, groups)
         return replace(
             fitted,
             sampler=Kept(fitted.sampler, cells, self.features.values[cells]),
@@ -67,10 +65,9 @@ class Modeller:
             return None
         table, (scales, z) = self._ranks, self._scales
         left = residual(z, self.covariates)
-        layout = replace(self.layout, blocks=self.layout.blocks[table.owner])
-        even = replace(self, features=measurements(left / scales), layout=layout)
+        even = replace(self, features=measurements(left / scales))
         fitted = even._fit("gaussian" if model == "copula" else model, groups[table.owner])
-        sampler = Scaled(fitted.sampler, scales, z - left, self.covariates)
+        sampler = Scaled(fitted.sampler, scales, self._stored(z - left), self.covariates)
         return Fitted(Restored(sampler, table.margins), f"{fitted.detail}, with a scale per row")
 
     @cached_property
@@ -106,35 +103,27 @@ class Modeller:
         return self._completed(RankMargins(self.features))
 
     def _completed(self, margins: LinearMargins | RankMargins) -> Completed:
-        latents = margins.latents()
-        z = complete(latents, self.layout, self.covariates, stream(0, "latents"))
+        latents = margins.latents(self.features.values)
+        z = complete(latents, self.covariates, stream(0, "latents"))
         return Completed(margins, z, latents.owner)
 
+    def _stored(self, values: np.ndarray, kind: type = np.float32) -> np.ndarray:
+        return values.astype(kind) if self.wide else values
+
     def _gaussian(self, table: Completed, groups: np.ndarray) -> Fitted:
-        basis = self.layout.basis(table.z, self.covariates)
-        left = residual(table.z, basis)
-        n = len(left)
-        blocks = sorted(members(self.layout.blocks[table.owner]), key=len, reverse=True)
-        estimator = best_estimator(left[:, blocks[0]])
-        if len(blocks) > 1:
+        basis = self.covariates
+        left = np.asfortranarray(residual(table.z, basis))
+        (n, d), estimator = left.shape, best_estimator(left)
+        if self.wide:
             # Blocks and factors were fitted to all rows, so held-out rows flatter the sample.
-            share = min(estimator.sample_share, n / (n + len(blocks[0])))
-            estimator = replace(estimator, sample_share=share)
-        samplers = [
-            GaussianSampler.solve(
-                estimator(left[:, block]) * n / (n - basis.shape[1]),
-                groups[table.owner[block]],
-                self.copies,
-                self.separation,
-            )
-            for block in blocks
-        ]
-        mean = np.asfortranarray(table.z - left)
-        for block, sampler in zip(blocks, samplers, strict=True):
-            mean[:, block] += sampler.mean(left[:, block])
-        wide = f", in {len(blocks)} blocks given {self.layout.factors} factors"
-        words = f"{estimator}{wide * (len(blocks) > 1)}"
-        return Fitted(GaussianBlocks(mean, basis, blocks, samplers), words)
+            estimator = replace(estimator, sample_share=min(estimator.sample_share, n / (n + d)))
+        covariance = estimator(left) * n / (n - basis.shape[1])
+        sampler = GaussianSampler.solve(
+            covariance, groups[table.owner], self.copies, self.separation
+        )
+        mean = self._stored(np.asfortranarray(table.z - left + sampler.mean(left)))
+        noise = replace(sampler, pull=np.empty((0, 0)), triangle=self._stored(sampler.triangle))
+        return Fitted(GaussianCopies(mean, basis, noise), str(estimator))
 
     def _hidden_causes(self, table: Completed, model: Model) -> Fitted:
         left = residual(table.z, self.covariates)
@@ -150,8 +139,8 @@ class Modeller:
     def _sequence(
         self, z: np.ndarray, owner: np.ndarray, groups: np.ndarray, neighbours: int, factors: int
     ) -> sequential.Sequence:
-        blocks, basis = self.layout.blocks[owner], self.layout.basis(z, self.covariates)
-        return sequential.Sequence.plan(z, groups[owner], blocks, basis, neighbours, factors)
+        planned = sequential.Sequence.plan(z, groups[owner], self.covariates, neighbours, factors)
+        return replace(planned, z=self._stored(planned.z, np.float16))
 
     def _scit(self, table: Completed, groups: np.ndarray) -> Sampler:
         neighbours = int(np.clip(len(table.z) // 15, 3, 10))
@@ -160,7 +149,7 @@ class Modeller:
 
     def _matching(self, groups: np.ndarray) -> Fitted:
         z, owner = self.features.encoded()
-        neighbours = int(np.clip(len(z) // 15, 3, 60))
+        neighbours = int(np.clip(len(z) // 15, 3, 30 if self.wide else 60))
         factors = min(neighbours // 2, 15) if len(owner) > 2 * neighbours else 0
         sequence = self._sequence(
             standardised(normal_scores(z)), owner, groups, neighbours, factors

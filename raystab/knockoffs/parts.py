@@ -9,7 +9,6 @@ import numpy as np
 from scipy import linalg
 
 from raystab.base.truncated import truncated_normal
-from raystab.hypotheses.groups import members
 from raystab.knockoffs.completion import rough_precision, rounds
 from raystab.knockoffs.conditioning import covariate_terms
 from raystab.knockoffs.margins import Latents
@@ -37,12 +36,17 @@ class Part:
         return values - values @ self.basis @ self.basis.T
 
 
-def levels_and_contrasts(turning: Turning, covariates: Columns, steady: np.ndarray) -> list[Part]:
-    """A `steady` column is constant within subjects, and has no contrasts."""
+def levels_and_contrasts(
+    turning: Turning, covariates: Columns, ties: np.ndarray, steady: np.ndarray
+) -> list[Part]:
+    """A `steady` column is constant within subjects, and has no contrasts.
+
+    `ties` (n, k) are conditioned on as well, as far as a part has rows for them.
+    """
     n, parts = len(covariates.values), []
     for rows, varying in ((turning.levels, np.ones_like(steady)), (turning.contrasts, ~steady)):
         terms = covariate_terms(covariates, rows_per_term=10 * n // len(rows))
-        turned = turning.turn(np.vstack([np.ones(n), terms.T]))[:, rows]
+        turned = turning.turn(np.vstack([np.ones(n), terms.T, ties.T[: len(rows) // 5]]))[:, rows]
         vectors, strength, _ = linalg.svd(turned.T, full_matrices=False)
         parts.append(Part(rows, np.flatnonzero(varying), vectors[:, strength > 1e-4 * np.sqrt(n)]))
     return parts
@@ -62,7 +66,6 @@ def scaled(
 
 def complete_turned(
     latents: Latents,
-    blocks: np.ndarray,
     turning: Turning,
     parts: list[Part],
     leads: dict[int, np.ndarray],
@@ -78,26 +81,25 @@ def complete_turned(
     for _ in range(max(12, rounds(latents)) if latents.bounds else 0):
         turned = turning.turn(z)
         left, envelope = scaled(turning, parts, turned)
-        for block in members(blocks[latents.owner]):
-            own, precisions = left[block], [_precision(part, left, block) for part in parts]
-            for k, j in ((k, j) for k, j in enumerate(block.tolist()) if j in latents.bounds):
-                centre, spread = turned[j].copy(), envelope[j].copy()
-                for part, precision in zip(parts, precisions, strict=True):
-                    pull = (precision[k] @ own)[part.rows] / precision[k, k]
-                    centre[part.rows] -= envelope[j, part.rows] * pull
-                    spread[part.rows] /= np.sqrt(precision[k, k])
-                if not parts[0].modelled:  # too few levels to say how they vary
-                    spread[turning.levels] = spread[turning.contrasts].max()
-                law = turning, centre, spread, latents.bounds[j], rng
-                z[j] = _draw_steady(*law, leads[j]) if j in leads else _draw(*law, turned[j])
-                own[k] += (turning.turn(z[j]) - turned[j]) / envelope[j]
+        precisions = [_precision(part, left) for part in parts]
+        for j, bounds in latents.bounds.items():
+            centre, spread = turned[j].copy(), envelope[j].copy()
+            for part, precision in zip(parts, precisions, strict=True):
+                pull = (precision[j] @ left)[part.rows] / precision[j, j]
+                centre[part.rows] -= envelope[j, part.rows] * pull
+                spread[part.rows] /= np.sqrt(precision[j, j])
+            if not parts[0].modelled:  # too few levels to say how they vary
+                spread[turning.levels] = spread[turning.contrasts].max()
+            law = turning, centre, spread, bounds, rng
+            z[j] = _draw_steady(*law, leads[j]) if j in leads else _draw(*law, turned[j])
+            left[j] += (turning.turn(z[j]) - turned[j]) / envelope[j]
     return z
 
 
-def _precision(part: Part, left: np.ndarray, block: np.ndarray) -> np.ndarray:
-    precision, varying = np.eye(len(block)), np.isin(block, part.columns)
-    if part.modelled and varying.any():
-        precision[np.ix_(varying, varying)] = rough_precision(left[block[varying]][:, part.rows].T)
+def _precision(part: Part, left: np.ndarray) -> np.ndarray:
+    precision = np.eye(len(left))
+    if part.modelled:
+        precision[np.ix_(part.columns, part.columns)] = rough_precision(left[part.cells].T)
     return precision
 
 

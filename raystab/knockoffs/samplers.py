@@ -45,24 +45,20 @@ class Restored:
 
 
 @dataclass(frozen=True)
-class GaussianBlocks:
-    """A mean, plus each block's noise.
+class GaussianCopies:
+    """A mean, plus noise.
 
     The noise has no part along `basis`, so a copy has exactly its feature's regression on that.
     """
 
     mean: np.ndarray  # (n, D)
     basis: np.ndarray
-    blocks: list[np.ndarray]
-    samplers: list[GaussianSampler]
+    sampler: GaussianSampler
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         n, d = self.mean.shape
-        copies = np.empty((self.samplers[0].copies, d, n)).swapaxes(1, 2)  # stored by columns
-        for block, sampler in zip(self.blocks, self.samplers, strict=True):
-            copies[:, :, block] = residual(sampler.noise(n, rng), self.basis)
-        copies += self.mean
-        return copies
+        copies = np.empty((self.sampler.copies, d, n)).swapaxes(1, 2)  # stored by columns
+        return np.add(residual(self.sampler.noise(n, rng), self.basis), self.mean, out=copies)
 
 
 @dataclass(frozen=True)
@@ -73,3 +69,8 @@ class HiddenCauses:
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         return self.fitted + self.sampler.sample(self.left, rng)
+
+
+def streams(rng: np.random.Generator, blocks: int) -> list[np.random.Generator]:
+    """One for each block of a draw."""
+    return [rng] if blocks == 1 else rng.spawn(blocks)

@@ -16,6 +16,7 @@ from raystab.hypotheses.groups import members
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import principal_loadings
 from raystab.knockoffs.matching import donors
+from raystab.table.columns import compact
 
 
 class Step(NamedTuple):
@@ -35,38 +36,37 @@ class Sequence:
         cls,
         z: np.ndarray,
         groups: np.ndarray,
-        blocks: np.ndarray,
         covariates: np.ndarray,
         neighbours: int,
         factors: int,
     ) -> "Sequence":
-        """For z (n, d). Neighbours are sought within a block."""
+        """For z (n, d)."""
         left, done, steps = residual(z, covariates), np.zeros(len(groups), dtype=bool), []
-        for block in members(blocks):
-            strength = np.abs(left[:, block].T @ left[:, block]).round(6)
-            for group in members(groups[block]):
-                near = strength[group].max(axis=0)
-                near[group] = 0
-                order = np.argsort(-near, kind="stable")[:neighbours]
-                found = block[order[near[order] > 0]]
-                steps.append(Step(block[group], np.append(found, len(done) + found[done[found]])))
-                done[block[group]] = True
+        strength = np.abs(left.T @ left).round(6)
+        for group in members(groups):
+            near = strength[group].max(axis=0)
+            near[group] = 0
+            order = np.argsort(-near, kind="stable")[:neighbours]
+            found = order[near[order] > 0]
+            steps.append(Step(group, np.append(found, len(done) + found[done[found]])))
+            done[group] = True
         return cls(np.ascontiguousarray(z.T), covariates, principal_loadings(left, factors), steps)
 
-    def regress(self, copied: Callable[[int, np.ndarray], np.ndarray]) -> None:
-        """Call `copied(step, fitted)` for each group; it gives the mean of the new copies."""
-        d, basis = len(self.z), self.covariates
-        known = np.zeros((2 * d, self.z.shape[1]))
-        known[:d] = residual(self.z.T, basis).T
-        scores = self.loadings.T @ known[:d]
+    def regress(self, copied: Callable[[int, np.ndarray, np.ndarray], np.ndarray]) -> None:
+        """Call `copied(step, real, fitted)` for each group; it gives the mean of the new copies."""
+        kind = np.promote_types(self.z.dtype, np.float32)
+        z, basis, loadings = (np.asarray(a, kind) for a in (self.z, self.covariates, self.loadings))
+        d, known = len(z), np.zeros((2 * len(z), z.shape[1]), kind)
+        known[:d] = z - z @ basis @ basis.T
+        scores = loadings.T @ known[:d]
         for number, (columns, sources) in enumerate(self.steps):
             errors = known[columns]
-            design = np.concatenate([known[sources], scores - self.loadings[columns].T @ errors])
+            design = np.concatenate([known[sources], scores - loadings[columns].T @ errors])
             if len(design):
                 gram = design @ design.T
                 gram.flat[:: len(gram) + 1] = 1.0001 * gram.diagonal() + 1e-6
-                errors -= lapack.dposv(gram, design @ errors.T)[1].T @ design
-            mean = copied(number, self.z[columns] - errors)
+                errors -= lapack.dposv(gram, design @ errors.T)[1].T.astype(kind) @ design
+            mean = copied(number, z[columns], z[columns] - errors).astype(kind, copy=False)
             known[d + columns] = mean - mean @ basis @ basis.T
 
 
@@ -81,10 +81,10 @@ class PermutedResiduals:
         z = self.sequence.z
         out = np.empty((len(z), self.copies, z.shape[1]))
 
-        def copied(step: int, fitted: np.ndarray) -> np.ndarray:
+        def copied(step: int, real: np.ndarray, fitted: np.ndarray) -> np.ndarray:
             columns = self.sequence.steps[step].columns
             rows = rng.permuted(np.tile(np.arange(z.shape[1]), (self.copies, 1)), axis=1)
-            out[columns] = drawn = fitted[:, None] + (z[columns] - fitted)[:, rows]
+            out[columns] = drawn = fitted[:, None] + (real - fitted)[:, rows]
             return drawn.mean(axis=1)
 
         self.sequence.regress(copied)
@@ -114,21 +114,16 @@ class MatchedRows:
             np.unique(gaps[:, f], axis=0, return_inverse=True)[1] if gaps[:, f].any() else whole
             for f in features
         ]
-        return cls(sequence, np.ascontiguousarray(values.T), features, patterns, copies)
+        return cls(sequence, compact(np.ascontiguousarray(values.T)), features, patterns, copies)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         sequence, n = self.sequence, self.values.shape[1]
         out = np.empty((len(self.values), self.copies, n))
 
-        def copied(step: int, fitted: np.ndarray) -> np.ndarray:
-            rows, features = (
-                donors(fitted, self.patterns[step], self.copies, rng),
-                self.features[step],
-            )
-            out[features] = self.values[features].take(rows, axis=1)
-            return sequence.z[sequence.steps[step].columns].take(rows, axis=1).sum(axis=1) / len(
-                rows
-            )
+        def copied(step: int, real: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+            rows = donors(fitted, self.patterns[step], self.copies, rng)
+            out[self.features[step]] = self.values[self.features[step]].take(rows, axis=1)
+            return real.take(rows, axis=1).sum(axis=1) / len(rows)
 
         sequence.regress(copied)
         return out.transpose(1, 2, 0)

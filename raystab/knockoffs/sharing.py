@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from raystab.knockoffs.modelled import Modelled
-from raystab.knockoffs.samplers import Sampler
+from raystab.knockoffs.samplers import Fitted, Sampler
 from raystab.table.columns import Columns, standardised
 from raystab.table.order import Order
 from raystab.table.rows import beside
@@ -44,10 +44,11 @@ class SomeRows:
 
 
 def remembering(whole: Modelled) -> Modelled:
-    fitted = whole.knockoffs.fitted
-    if isinstance(getattr(fitted.sampler, "sampler", None), Remembered):
+    """A table of many blocks is too large for that."""
+    first, *others = whole.knockoffs.fitted
+    if others or isinstance(getattr(first.sampler, "sampler", None), Remembered):
         return whole
-    fitted = replace(fitted, sampler=Remembered(fitted.sampler))
+    fitted = [replace(first, sampler=Remembered(first.sampler))]
     return _preset(replace(whole), whole.order, replace(whole.knockoffs, fitted=fitted))
 
 
@@ -56,16 +57,17 @@ def on_rows(whole: Modelled, kept: np.ndarray, covariates: Columns, *ties: np.nd
 
     `ties` tell equal rows apart, so that their order in the table does not decide their copies.
     """
-    at, order, fitted = np.flatnonzero(kept), whole.order, whole.knockoffs.fitted
+    at, order = np.flatnonzero(kept), whole.order
     rows = whole.rows.take(at)
     given = order.covariates[order.covariates < len(covariates.names)]
     own = Order(order.marks[at], order.features, given, rows)
     places = order.rows(*ties, kept).argsort()[at][own.rows(*(tie[at] for tie in ties))]
-    fitted = replace(
-        fitted,
-        sampler=SomeRows(fitted.sampler, places),
-        fills=None if fitted.fills is None else fitted.fills[:, places],
-    )
+    fitted = [
+        Fitted(
+            SomeRows(f.sampler, places), f.detail, None if f.fills is None else f.fills[:, places]
+        )
+        for f in whole.knockoffs.fitted
+    ]
     supplied = None if whole.supplied is None else whole.supplied[:, at]
     part = replace(
         whole, features=whole.features.on(at), covariates=covariates, rows=rows, supplied=supplied
@@ -80,9 +82,9 @@ def _preset(modelled: Modelled, order: Order, knockoffs: object) -> Modelled:
 
 def with_gaps(features: Columns, covariates: Columns, masks: list[np.ndarray]) -> Columns:
     """The covariates, and each mask of rows that goes with the features, for copies to follow."""
-    scores = features.encoded()[0]
+    scores = features.scores(np.arange(len(features.values)))
     cut = -ndtri(0.025 / scores.shape[1]) * np.sqrt(len(scores))
     for i, mask in enumerate(np.unique(masks, axis=0)):
-        if np.abs(standardised(1.0 * mask) @ scores).max() > cut:
+        if np.abs(standardised(1.0 * mask).astype(np.float32) @ scores).max() > cut:
             covariates = beside(covariates, ("gaps", i), 1.0 * mask, "binary", [])
     return covariates

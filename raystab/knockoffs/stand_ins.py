@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from raystab.hypotheses.groups import members
 from raystab.knockoffs.covariance import best_estimator
 from raystab.knockoffs.samplers import Sampler
 from raystab.knockoffs.separation import invert
@@ -46,28 +45,21 @@ def _reach(gaps: np.ndarray) -> np.ndarray:
 
 
 def stand_ins(
-    gaps: np.ndarray, left: np.ndarray, owner: np.ndarray, blocks: np.ndarray, groups: np.ndarray
+    gaps: np.ndarray, left: np.ndarray, owner: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The cells to keep (n, p), and the mean of every latent gap (n, D) given its row.
 
     `gaps` is (n, p), and `left` the completed, centred latent columns of the features `owner`.
     A group is kept whole, in each row that lacks a column of another group that is linked to it.
     """
-    kept, means = np.zeros_like(gaps), np.zeros_like(left)
-    parts, reach = members(blocks[owner]), _reach(gaps)
-    estimator = best_estimator(left[:, max(parts, key=len)])
-    for block in parts:
-        precision, feature = invert(estimator(left[:, block])), owner[block]
-        partial = np.abs(precision) / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
-        # A link must be beyond chance, and the stronger the more rows it would take from the test.
-        least = 4 / np.sqrt(len(left)) + gaps.mean(axis=0)[feature, None] / 3
-        linked = (partial * reach[feature, None] > LEAD) & (partial > least)
-        together = groups[feature, None] == groups[feature]
-        links = sparse.csr_array(linked & ~together) @ sparse.csr_array(together)
-        kept[:, feature] = gaps[:, feature] @ links
-        unknown = gaps[:, feature]
-        means[:, block] = _conditional_means(left[:, block] * ~unknown, unknown, precision)
-    return kept, means
+    kept, precision = np.zeros_like(gaps), invert(best_estimator(left)(left))
+    partial = np.abs(precision) / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
+    # A link must be beyond chance, and the stronger the more rows it would take from the test.
+    least = 4 / np.sqrt(len(left)) + gaps.mean(axis=0)[owner, None] / 3
+    linked = (partial * _reach(gaps)[owner, None] > LEAD) & (partial > least)
+    together, unknown = groups[owner, None] == groups[owner], gaps[:, owner]
+    kept[:, owner] = unknown @ (sparse.csr_array(linked & ~together) @ sparse.csr_array(together))
+    return kept, _conditional_means(left * ~unknown, unknown, precision)
 
 
 def _conditional_means(z: np.ndarray, unknown: np.ndarray, precision: np.ndarray) -> np.ndarray:

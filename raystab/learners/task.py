@@ -13,6 +13,14 @@ from raystab.table.target import Target
 from raystab.table.whitening import Whitening
 
 
+class Whole(NamedTuple):
+    """The table of which a task is the working set."""
+
+    kept: np.ndarray  # its number for each of the task's features
+    features: int
+    columns: int
+
+
 @dataclass(frozen=True)
 class Task:
     """The blinded data of one draw. Nothing in it tells which slot of a feature is real."""
@@ -26,6 +34,12 @@ class Task:
     seed: int
     units: np.ndarray  # (n,) what is resampled whole: the row, its subject, or a stretch of time
     white: Whitening  # makes the noise of dependent rows independent
+    whole: Whole | None = None
+
+    @property
+    def candidates(self) -> int:
+        """The columns among which the task's were found."""
+        return self.whole.columns if self.whole else len(self.owner)
 
     @property
     def features(self) -> int:

@@ -90,7 +90,7 @@ def describe_knockoffs(knockoffs: Knockoffs) -> AboutKnockoffs:
     found = knockoffs.diagnostics
     return AboutKnockoffs(
         model=knockoffs.model,
-        detail=knockoffs.fitted.detail,
+        detail=knockoffs.detail,
         rejected=knockoffs.rejected,
         passed=found.passed,
         flagged=found.flagged,

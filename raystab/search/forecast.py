@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from raystab.base.errors import InputError
 from raystab.config import Config
+from raystab.knockoffs.blocks import DENSE_COLUMNS
 from raystab.search.sizing import trial_bytes
 from raystab.table.limits import free_memory
 
 # Both follow the runs of benchmarks/scaling.py, for each cell.
-_DRIVER_BYTES = 60  # the sampler and the encoded table
+_STORED_BYTES, _FIT_BYTES = 12, 50  # the samplers, and the fitting of one block
 _FIT_SECONDS, _SLOT_SECONDS = 5e-7, 1e-7
 
 
@@ -33,7 +34,11 @@ def search_seconds(cells: int, slots: int) -> float:
 def forecast(config: Config, cells: int, rows: int, here: bool = True) -> Forecast:
     """Refuses a search that cannot fit. `config` is settled; trials run `here` or on a cluster."""
     slots, draws = int(config.knockoffs.copies) + 1, int(config.knockoffs.draws)
-    memory, free = _DRIVER_BYTES * cells + here * trial_bytes(config, cells), free_memory()
+    fitting = _FIT_BYTES * min(cells, rows * DENSE_COLUMNS)
+    memory, free = (
+        _STORED_BYTES * cells + fitting + here * trial_bytes(config, cells, rows),
+        free_memory(),
+    )
     if memory > free:
         share = 0.9 * free / memory
         fewer = ", or lower knockoffs.copies" if slots > 2 else ""

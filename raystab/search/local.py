@@ -1,12 +1,12 @@
 """Trials in this process: on a thread per core, or one after another on a GPU."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import numpy as np
 
+from raystab.base.threads import cores
 from raystab.config import Config
 from raystab.search.pool import Pool, Record
 from raystab.search.sizing import trial_bytes
@@ -15,11 +15,10 @@ from raystab.search.trials import Trial, run_trial, trial_threads
 from raystab.table.limits import free_memory
 
 
-def workers_here(config: Config, cells: int) -> int:
+def workers_here(config: Config, cells: int, rows: int) -> int:
     if config.cluster.workers != "auto":
         return config.cluster.workers
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min(cores or 1, free_memory() // trial_bytes(config, cells)))
+    return max(1, min(cores(), free_memory() // trial_bytes(config, cells, rows)))
 
 
 def run_here(

@@ -7,28 +7,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from raystab.base.regression import forward_fit
 from raystab.inference.sets import Located, signals
 from raystab.inference.tails import rests_on_few_rows
 from raystab.knockoffs.covariance import principal_loadings
 from raystab.learners.sparse.posterior import Posterior
-from raystab.learners.task import Task
+from raystab.learners.task import Task, Whole
 from raystab.table.columns import standardised
 
-COLUMNS = 1200
 FACTORS, COLUMNS_PER_FACTOR = 4, 25
 
 
-def locate(whole: Task) -> Located:
-    """Features are numbered as in the task, which has one slot."""
-    kept = _promising(whole)
-    features, owner = np.unique(whole.owner[kept], return_inverse=True)
-    x = np.vstack([whole.x[0, kept], factors := _factors(whole.x[0, kept])])
-    owners = np.append(owner, len(features) + np.arange(len(factors)))
-    task = replace(whole, x=x[None], owner=owners, groups=np.arange(len(x)))
-    posterior = Posterior(task, len(whole.owner) + len(factors))
-    samples = posterior.sample()
-    starts, d = np.searchsorted(owner, np.arange(len(features))), len(kept)
+def locate(task: Task) -> Located:
+    """The task has one slot. Features are numbered as in its table."""
+    owner, d = task.owner, len(task.owner)
+    whole = task.whole or Whole(np.arange(task.features), task.features, d)
+    x = np.vstack([task.x[0], factors := _factors(task.x[0])])
+    owners = np.append(owner, task.features + np.arange(len(factors)))
+    among = whole._replace(columns=whole.columns + len(factors))
+    posterior = Posterior(
+        replace(task, x=x[None], owner=owners, groups=np.arange(len(x)), whole=among)
+    )
+    samples, starts = posterior.sample(), np.searchsorted(owner, np.arange(task.features))
     held, likeness = samples.held[:, :, :d], posterior.likeness[:d, :d]
     if len(starts) < len(owner):
         held = np.logical_or.reduceat(held, starts, axis=2)
@@ -36,13 +35,13 @@ def locate(whole: Task) -> Located:
     found = []
     for signal in signals(held, likeness, whole.features):
         effect = posterior.effect(samples, np.flatnonzero(np.isin(owner, signal["members"])))
-        if not rests_on_few_rows(effect, samples.residual + effect, len(whole.owner)):
+        if not rests_on_few_rows(effect, samples.residual + effect, whole.columns):
             signal["size"] = round(
                 float(np.linalg.norm(effect) / np.linalg.norm(samples.residual)), 4
             )
             found.append(signal)
     return Located(signals=found, chances=held.mean(axis=(0, 1))).renumbered(
-        features, whole.features
+        whole.kept, whole.features
     )
 
 
@@ -50,26 +49,3 @@ def _factors(x: np.ndarray) -> np.ndarray:
     """The main factors compete as columns, so that none takes the credit for what many share."""
     loadings = principal_loadings(x.T, min(FACTORS, len(x) // COLUMNS_PER_FACTOR))
     return standardised(x.T @ loadings).T.astype(np.float32)
-
-
-def _promising(task: Task) -> np.ndarray:
-    """The columns that tell most of the outcome or of its spread, alone or beside the best."""
-    x = task.x[0]
-    if len(x) <= COLUMNS:
-        return np.arange(len(x))
-    x, y = task.white(x), task.white(task.target.latent).astype(np.float32)
-    given = task.white(np.vstack([np.ones_like(x[:1]), task.covariates]))
-    chosen, slopes = forward_fit(x, y, given)
-    left = y - slopes @ np.vstack([given, x[chosen]])
-    alone = y - np.linalg.lstsq(given.T, y.T, rcond=1e-5)[0].T @ given
-    own = np.einsum("ci,in->icn", slopes[:, len(given) :], x[chosen])
-    views = np.stack([alone, left, np.abs(left), *(left + own)]).astype(np.float32)
-    views -= views.mean(axis=2, keepdims=True)
-    views /= np.linalg.norm(views, axis=2, keepdims=True).clip(1e-6)
-    best = []
-    for part in np.array_split(x, -(-len(x) // COLUMNS)):
-        far = np.abs(part).clip(max=4)
-        far /= far.std(axis=1, keepdims=True).clip(0.1)
-        fits = np.vstack([views @ part.T, views[:3] @ far.T])
-        best.append(np.sum(fits**2, axis=1).max(axis=0))
-    return np.sort(np.argsort(-np.concatenate(best).round(2), kind="stable")[:COLUMNS])

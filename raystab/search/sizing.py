@@ -7,6 +7,7 @@ import numpy as np
 from raystab.base.errors import InputError
 from raystab.config import Config
 from raystab.learners import catalogue
+from raystab.search.screening import room
 from raystab.table.columns import Columns
 
 # Work is counted in cells. On one core, ten million take about two seconds.
@@ -79,5 +80,7 @@ def draws_per_trial(config: Config, cells: int, workers: int) -> int:
     return ceil(draws / (workers * turns))
 
 
-def trial_bytes(config: Config, cells: int) -> int:
-    return _SLOT_BYTES * (int(config.knockoffs.copies) + 1) * cells
+def trial_bytes(config: Config, cells: int, rows: int) -> int:
+    """The default learner has a byte for each cell of a wide table, and a working set."""
+    working = min(cells, rows * room(rows)) if config.search.learner == "auto" else cells
+    return (int(config.knockoffs.copies) + 1) * (cells + _SLOT_BYTES * working)

@@ -1,17 +1,22 @@
 """Where a trial gets its data: it draws the knockoffs and blinds them, on whatever node it runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
+from numpy.random import Generator
 
 from raystab.base.regression import forward_fit
 from raystab.base.streams import stream, substream_seed
 from raystab.knockoffs.blinding import Keys
-from raystab.knockoffs.samplers import Sampler
-from raystab.learners.task import Task
+from raystab.knockoffs.samplers import Fitted, Sampler, streams
+from raystab.learners.task import Task, Whole
 from raystab.search.filling import Filling
 from raystab.search.pool import Fingerprint
+from raystab.search.screening import FEWEST_COLUMNS, Coarse, screened
 from raystab.table.columns import Columns, standardised
+from raystab.table.order import Sorted
 from raystab.table.rows import Rows
 from raystab.table.target import Target
 from raystab.table.turning import Turning
@@ -19,52 +24,100 @@ from raystab.table.whitening import Whitening
 
 
 @dataclass(frozen=True)
+class Part:
+    """One block of the table, with its sampler."""
+
+    features: Columns  # without their rows
+    columns: np.ndarray  # their places among the table's encoded columns
+    real: np.ndarray  # (d, n) as `Columns.encoded` gives them, times 2^12, which is whole
+    filling: Filling | None
+    sampler: Sampler
+
+    @classmethod
+    def of(cls, table: Sorted, block: np.ndarray, rows: Rows, fitted: Fitted) -> "Part":
+        features = table.take(block)
+        scores, owner = features.encoded()
+        first = table.widths.cumsum()[block] - table.widths[block]
+        columns = first[owner] + np.arange(len(owner)) - np.searchsorted(owner, owner)
+        kind = np.int16 if max(scores.max(), -scores.min()) < 7.9 else np.int32
+        bare = Columns(features.names, np.empty((0, len(block))), features.kinds, features.levels)
+        real = np.ascontiguousarray(scores.T * 2**12, kind)
+        return cls(bare, columns, real, Filling.of(features, rows, fitted.fills), fitted.sampler)
+
+    def slots(self, places: np.ndarray, rng: Generator | None) -> np.ndarray:
+        """(K, d, n): each column, then its copies if any, at their `places` (K, d)."""
+        x, at = np.empty((len(places), *self.real.shape), np.float32), np.arange(len(self.real))
+        x[places[0], at] = self.real / np.float32(2**12)
+        for place, copy in zip(places[1:], self.sampler.draw(rng) if rng else [], strict=True):
+            x[place, at] = self.features.encoded(copy)[0].T
+        if self.filling:
+            self.filling.fill(x)
+        return x
+
+
+@dataclass(frozen=True)
 class Source:
     """It is shipped to each node once. Learners get a `Task` from it, and never the source."""
 
-    features: Columns
-    real: np.ndarray  # (d, n) float32, the features as `Columns.encoded` gives them
+    parts: list[Part]
+    owner: np.ndarray  # (d,) the feature of each encoded column
     covariates: np.ndarray  # (c, n) float32
     target: Target  # if it has a row per subject, learners see the subjects' means
     rows: Rows
-    filling: Filling | None
-    sampler: Sampler
     keys: Keys
     folds: int
     training_seed: int
+    room: int | None  # the most columns that a learner is given
 
     def task(self, draw: int) -> Task:
-        copies = self.sampler.draw(stream(self.keys.seed, "knockoffs", draw))
-        owner, (d, n) = self.features.owner, self.real.shape
-        places = self.keys.places(draw)[:, self.keys.hypotheses.groups[owner]]
-        x = np.empty((len(places), d, n), np.float32)
-        x[places[0], np.arange(d)] = self.real
-        for place, copy in zip(places[1:], copies, strict=True):
-            x[place, np.arange(d)] = self.features.encoded(copy)[0].T
-        return self._task(x, self.keys.hypotheses.groups[owner], self.training_seed, draw)
+        groups = self.keys.hypotheses.groups[self.owner]
+        rngs = streams(stream(self.keys.seed, "knockoffs", draw), len(self.parts))
+        return self._task(self.keys.places(draw)[:, groups], rngs, groups, draw)
 
     def unblinded(self) -> Task:
         """The table itself, with no copy and no groups. It is the same for every seed."""
-        return self._task(self.real[None].copy(), np.arange(len(self.real)), 0, 0)
+        d, plain = len(self.owner), replace(self, training_seed=0, room=FEWEST_COLUMNS)
+        return plain._task(np.zeros((1, d), int), [None] * len(self.parts), np.arange(d), 0)
 
-    def _task(self, x: np.ndarray, groups: np.ndarray, training_seed: int, draw: int) -> Task:
-        if self.filling:
-            self.filling.fill(x)
-        rows, given, white = self.rows, self.covariates, Whitening()
-        if len(self.target.strata) < rows.count:
-            x, given = (_subject_means(rows.turning, a) for a in (x, given))
-            rows = Rows(x.shape[2])
+    def _task(
+        self, places: np.ndarray, rngs: Sequence[Generator | None], groups: np.ndarray, draw: int
+    ) -> Task:
+        """A wide table is never held whole in floats."""
+        pairs = zip(self.parts, rngs, strict=True)
+        blocks = (self._seen(part.slots(places[:, part.columns], rng)) for part, rng in pairs)
+        if len(self.parts) == 1:
+            return self._on(next(blocks), self.owner, groups, draw)
+        shape, room = (len(places), len(groups), len(self.target.strata)), self.room or len(groups)
+        x = Coarse(shape) if room < len(groups) else np.empty(shape, np.float32)
+        for part, block in zip(self.parts, blocks, strict=True):
+            x[:, part.columns] = block
+        if not isinstance(x, Coarse):
+            return self._on(x, self.owner, groups, draw)
+
+        def task_on(kept: np.ndarray) -> Task:
+            features, owner = np.unique(self.owner[kept], return_inverse=True)
+            task = self._on(x.take(kept), owner, pd.factorize(groups[kept])[0], draw)
+            return replace(task, whole=Whole(features, int(self.owner[-1]) + 1, len(groups)))
+
+        return screened(x, room, task_on)
+
+    def _seen(self, x: np.ndarray) -> np.ndarray:
+        by_subject = len(self.target.strata) < self.rows.count
+        return _subject_means(self.rows.turning, x) if by_subject else x
+
+    def _on(self, x: np.ndarray, owner: np.ndarray, groups: np.ndarray, draw: int) -> Task:
+        rows = self.rows if x.shape[2] == self.rows.count else Rows(x.shape[2])
+        given, white = self._seen(self.covariates), Whitening()
         target, inputs = self.target, x.reshape(-1, rows.count)
         always = np.vstack([np.ones((1, rows.count), np.float32), given])
         if len(target.latent) > 1:
             target = replace(target, latent=_equally_noisy(target.latent, always, inputs))
         if not rows.independent:
             white = Whitening.fit(rows.turning, target.latent, always, inputs)
-        rng = stream(training_seed, "folds", draw)
+        rng = stream(self.training_seed, "folds", draw)
         folds = rows.folds(self.folds, self.target.strata, rng)
-        seed = substream_seed(training_seed, "training", draw)
-        owner, units = self.features.owner, rows.units(self.folds)
-        return Task(x, owner, groups, given, target, folds, seed, units, white)
+        seed = substream_seed(self.training_seed, "training", draw)
+        return Task(x, owner, groups, given, target, folds, seed, rows.units(self.folds), white)
 
     def fingerprint(self, draw: int, task: Task) -> Fingerprint:
         _, d, n = task.x.shape

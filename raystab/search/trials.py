@@ -97,6 +97,9 @@ def _blocks(
             scores if len(starts) == len(task.owner) else np.add.reduceat(scores, starts, axis=2)
         )
         sound = np.isfinite(scores).all(axis=(1, 2)) & np.isfinite(epoch.losses)
+        if task.whole:
+            scores, kept = np.zeros((*scores.shape[:2], task.whole.features), np.float32), scores
+            scores[:, :, task.whole.kept] = kept
         losses.append(np.where(sound, epoch.losses, np.nan).astype(float))
         importances.append(scores)
         full = len(losses) >= block_epochs or len(losses) * scores.nbytes >= BLOCK_BYTES

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from raystab.base.streams import stream
 
@@ -34,6 +35,17 @@ def unit_norm_factors(n: int, p: int, rng: Rng) -> tuple[np.ndarray, np.ndarray]
     x, covariance = three_factors(n, p, rng)
     norms = np.linalg.norm(x, axis=0)
     return x / norms, covariance / np.outer(norms, norms)
+
+
+def genotypes(n: int, p: int, rng: Rng) -> np.ndarray:
+    """(n, p) int8 counts of an allele, in linkage that a hot spot breaks now and then."""
+    links = np.where(rng.random(p) < 0.03, 0.3, 1 - rng.exponential(0.015, p).clip(max=0.5))
+    cuts, counts = ndtri(np.repeat(rng.uniform(0.05, 0.5, p), 3)[:p]), np.empty((p, n), np.int8)
+    haplotypes = rng.standard_normal((2, n))
+    for j, link in enumerate(links):
+        haplotypes = link * haplotypes + np.sqrt(1 - link**2) * rng.standard_normal((2, n))
+        counts[j] = np.sum(haplotypes < cuts[j], axis=0)
+    return counts.T
 
 
 SHAPES = (lambda z: z, np.square, lambda z: np.sin(2 * z), np.abs, np.sign)

@@ -79,14 +79,14 @@ def find_codes(
     last = np.full(len(ordered), ordered.shape[1] - 1)
     gaps = np.flatnonzero(np.isnan(ordered[:, -1]))
     last[gaps] -= np.isnan(ordered[gaps]).sum(axis=1)
-    ends = np.stack([ordered[:, 0], ordered[each, last]])
+    ends = np.stack([ordered[:, 0], ordered[each, last]], dtype=float)
     repeated = ends == np.stack([ordered[:, 1], ordered[each, last - 1]])
     suspect = _usual(ends) | (repeated & (ends % 1 == 0) & (np.abs(ends) >= 20))
     tails = [
         (j, tail)
         for j in np.flatnonzero(among & suspect.any(axis=0) & (ends[1] - ends[0] >= 3)).tolist()
         if names[j] not in keep
-        for tail in _tails(ordered[j, : last[j] + 1], len(ordered))
+        for tail in _tails(ordered[j, : last[j] + 1].astype(float), len(ordered))
     ]
     used = {value for _, tail in tails if tail.verdict == "code" for value in tail.values}
     found: dict[int, list[float]] = {}

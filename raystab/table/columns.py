@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterator
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -13,10 +13,12 @@ from pandas.api.types import is_hashable
 from raystab.table import cells, limits
 from raystab.table.cells.dates import LEAST_NUMBER
 from raystab.table.codes import code_phrase, find_codes
+from raystab.table.genome import Genome
 from raystab.table.notes import by_change
 
 Kind: TypeAlias = Literal["continuous", "zero-heavy", "ordinal", "binary", "categorical"]
 
+PART_CELLS = 2**20
 _DATES = "dates; turn them into a number, such as an age, to test them"
 _NUMBERED = r"[\s_.-]?(id|no\.?|nr\.?|num|number|code|#)"
 _WHO = "subject|subj|patient|pat|sample|participant|person|case|record|row|family|animal|mouse"
@@ -36,21 +38,44 @@ _ARM = re.compile(r"(?i)arms?|treatment|trt|group")
 @dataclass(frozen=True)
 class Columns:
     names: list[Hashable]
-    values: np.ndarray  # (n, p) floats; NaN is a gap, and labels are codes into `levels`
+    values: np.ndarray  # (n, p) float32 or float64; NaN is a gap; labels are codes into `levels`
     kinds: list[Kind]
     levels: list[list[object]]  # empty for a column of numbers
+    genome: Genome | None = None
 
-    def take(self, which: np.ndarray, rows: np.ndarray | None = None) -> "Columns":
+    def only(self, which: np.ndarray, rows: np.ndarray | None = None) -> "Columns":
+        """Stored as they are."""
         columns = self.values.T[which]
         return Columns(
             [self.names[j] for j in which],
             (columns if rows is None else columns.take(rows, axis=1)).T,
             [self.kinds[j] for j in which],
             [self.levels[j] for j in which],
+            self.genome,
         )
 
+    def take(self, which: np.ndarray, rows: np.ndarray | None = None) -> "Columns":
+        """In float64, to compute with."""
+        found = self.only(which, rows)
+        return replace(found, values=found.values.astype(float, copy=False))
+
     def on(self, rows: np.ndarray) -> "Columns":
-        return self.take(np.arange(len(self.names)), rows)
+        return replace(self, values=self.values.T.take(rows, axis=1).T)
+
+    def parts(
+        self, order: np.ndarray | None = None, rows: np.ndarray | None = None
+    ) -> Iterator["Columns"]:
+        """All features, a few at a time, so that no step needs a second whole table."""
+        order = np.arange(len(self.names)) if order is None else order
+        step = max(1, PART_CELLS // len(self.values))
+        return (self.take(order[at : at + step], rows) for at in range(0, max(1, len(order)), step))
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, d) float32: these rows of `encoded`."""
+        found, at = np.empty((len(rows), len(self.owner)), np.float32, "F"), 0
+        for scores in (part.encoded()[0] for part in self.parts()):
+            found[:, at : (at := at + scores.shape[1])] = scores.T.take(rows, axis=1).T
+        return found
 
     def beside(self, other: "Columns") -> "Columns":
         values = np.hstack([self.values, other.values])
@@ -70,7 +95,7 @@ class Columns:
 
         Each column is encoded from its own cells alone, so a copy is treated like its original.
         """
-        values = self.values if values is None else values
+        values = np.asarray(self.values if values is None else values, float)
         categorical = np.array([kind == "categorical" for kind in self.kinds], dtype=bool)
         owner = self.owner
         if categorical.any():
@@ -93,6 +118,15 @@ def tamed(column: np.ndarray) -> np.ndarray:
         return column
     ordered = np.sort(column[~np.isnan(column)])
     return column.clip(ordered[1], ordered[-2]) if ordered[1] < ordered[-2] else column
+
+
+def compact(values: np.ndarray) -> np.ndarray:
+    """In the narrowest floats that lose nothing."""
+    for kind in (np.float16, np.float32):
+        with np.errstate(over="ignore"):
+            if all(np.array_equal(v.astype(kind), v, equal_nan=True) for v in (values[:1], values)):
+                return values.astype(kind)
+    return values
 
 
 def standardised(values: np.ndarray) -> np.ndarray:
@@ -128,8 +162,10 @@ def type_columns(
     wanted = set(names if covariates else keep)
     plain = np.array([dtype.kind in "fiub" for dtype in frame.dtypes], dtype=bool)
     plain &= ~frame.columns.isin(list(categorical))
-    values = np.full(frame.shape, np.nan, order="F")
-    values[:, plain] = frame.loc[:, plain].to_numpy(float, na_value=np.nan)
+    narrow = all(isinstance(t, np.dtype) and np.can_cast(t, np.float32) for t in set(frame.dtypes))
+    values = np.full(frame.shape, np.nan, np.float32 if narrow and plain.all() else float, "F")
+    for part in np.array_split(np.flatnonzero(plain), 1 + values.size // (8 * PART_CELLS)):
+        values[:, part] = frame.iloc[:, part].to_numpy(values.dtype, na_value=np.nan)
     for j in np.flatnonzero(np.isinf(values).any(axis=0)).tolist():
         cells.check_finite(frame.iloc[:, j], values[:, j])
     levels: list[list[object]] = [[] for _ in names]
@@ -181,8 +217,10 @@ def type_columns(
         ranked = bool(levels[j]) and cells.is_ordered(frame.iloc[:, j])
         kinds.append(_kind(counts, bool(levels[j]), ranked))
     kept = np.array([j for j in range(len(names)) if j not in reasons], dtype=int)
+    del ordered
+    every = Columns(names, values, kinds, levels)
     return (
-        Columns(names, values, kinds, levels).take(kept),
+        every.only(kept) if reasons else every,
         {names[j]: reasons[j] for j in sorted(reasons)},
         by_change({names[j]: changes[j] for j in sorted(changes) if j not in reasons}),
     )

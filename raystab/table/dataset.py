@@ -17,7 +17,7 @@ from raystab.table.depth import depth_of
 from raystab.table.events import check_meant
 from raystab.table.frames import as_frame, comes_from, find_columns
 from raystab.table.leaks import leak_notes
-from raystab.table.notes import ASIDE, NOTES, by_change
+from raystab.table.notes import ASIDE, GENOME, NOTES, by_change
 from raystab.table.outcome_kinds import read_exposure, read_outcome, type_outcome
 from raystab.table.outcomes import Count, Outcome
 from raystab.table.rows import beside
@@ -50,7 +50,8 @@ class Dataset:
         digest = hashlib.sha256()
         for columns in (self.features, self.covariates):
             digest.update(repr((columns.names, columns.kinds)).encode())
-            digest.update(np.ascontiguousarray(columns.values.T).ravel().data)
+            for part in columns.parts():
+                digest.update(np.ascontiguousarray(part.values.T).ravel().data)
         digest.update(self.outcome.content())
         return digest.hexdigest()
 
@@ -81,7 +82,7 @@ def split_columns(
 ) -> Split:
     """`notes` gains the changes."""
     decimal = x.attrs.get("decimal") or (None if data.decimal == "auto" else data.decimal)
-    aside, x = x.attrs.get(ASIDE, {}), x.copy(deep=False)
+    aside, genome, x = x.attrs.get(ASIDE, {}), x.attrs.get(GENOME), x.copy(deep=False)
     x.attrs = {}  # or pandas copies them for every column that is looked at
     if isinstance(covariates, pd.DataFrame):
         named = list(covariates)
@@ -97,6 +98,7 @@ def split_columns(
     aside = {name: why for name, why in aside.items() if name in x and name not in named + keep}
     tested = x.drop(columns=[*named, *ignored, *aside])
     features, left_out, changed = type_columns(tested, categorical, keep, decimal)
+    features = replace(features, genome=genome)
     conditions, counted = x[named], []
     if data.depth == "auto" and features.names and (depth := depth_of(features)):
         added = depth.covariates.drop(columns=named, errors="ignore").set_axis(x.index)
@@ -258,7 +260,8 @@ def gather(
     for name in set(roles) & set(named):
         raise InputError(f"{name!r} is {roles[name]}, so it cannot have a second role.")
     data = config.data.updated({"keep": [n for n in config.data.keep if n not in outcomes]})
-    split = split_columns(x.drop(columns=list(roles))[kept], data, covariates, notes)
+    tested = x.drop(columns=list(roles))
+    split = split_columns(tested if kept.all() else tested[kept], data, covariates, notes)
     outcome, given = measured[0].filled(kept), split.covariates
     if isinstance(outcome, Count) and outcome.per:  # or a column that goes with it would stand in
         column = x[find_columns([outcome.per], x, "the exposure")[0]]

@@ -43,7 +43,7 @@ def depth_of(features: Columns) -> Depth | None:
         what = "shares of a whole, and their zeros may follow the depth"
     else:
         return None
-    cells = _cells(features, which)
+    cells = _cells(features, which).astype(float)
     found, above = {measure: MEASURES[measure](cells)}, MEASURES[ABOVE](cells)
     if above.mean() < most and len(np.unique(above)) > 3:
         found[ABOVE] = above

@@ -139,7 +139,7 @@ class Arranged:
         if self.left_out.pop(name, None) or not tested.all():
             self.left_out |= {name: reason} if reason else {}
         if not tested.all():
-            self.features = self.features.take(np.flatnonzero(tested))
+            self.features = self.features.only(np.flatnonzero(tested))
 
 
 def _outermost(found: list[keys.Key], witness: Witness) -> keys.Key:

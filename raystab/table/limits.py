@@ -10,13 +10,13 @@ from raystab.base.errors import InputError
 
 MIN_ROWS = 10
 MAX_ROWS = 1_000_000
-MAX_COLUMNS = 100_000
-MAX_CELLS = 200_000_000
+MAX_COLUMNS = 1_000_000
+MAX_CELLS = 1_000_000_000
 MAX_BYTES = 2**32
 MAX_LEVELS = 200
 MAX_CLASSES = 50
 SHRINK = "Take a sample of the rows, or drop columns without looking at the outcome."
-_CELL_BYTES = 32  # reading and typing hold a table as floats about four times
+_HELD = 4  # times that reading and typing hold a table as floats
 
 
 def check_size(rows: int, columns: int, *, so_far: bool = False) -> None:
@@ -32,10 +32,10 @@ def check_size(rows: int, columns: int, *, so_far: bool = False) -> None:
             )
 
 
-def check_room(rows: int, columns: int) -> None:
+def check_room(rows: int, columns: int, itemsize: int = 8) -> None:
     """Before a table is loaded: the limits, and then this machine's memory."""
     check_size(rows, columns)
-    need, free = _CELL_BYTES * rows * columns, free_memory()
+    need, free = _HELD * itemsize * rows * columns, free_memory()
     if need > free:
         raise InputError(
             f"Reading {rows:,} rows by {columns:,} columns takes about {need / 1e9:.1f} GB of "

@@ -10,6 +10,7 @@ import pandas as pd
 # Keys of `DataFrame.attrs`.
 NOTES = "notes"
 PRIVATE = "private_notes"  # they name identifiers, and are for the terminal alone
+GENOME = "genome"
 ASIDE = "aside"  # columns that may be given a role but are not tested, with the reason
 
 

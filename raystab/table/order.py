@@ -3,7 +3,9 @@
 Everything random happens in this order, so a shuffled or renamed table gives the same list.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,10 +28,10 @@ class Order:
 
         Two rounds tell apart even sparse columns with the same number of ones.
         """
-        cells = np.vstack([_cells(features), _cells(covariates)])
-        step = max(1, _PART_CELLS // cells.shape[1])
-        parts = np.split(cells, range(step, len(cells), step))
-        rows = np.zeros(cells.shape[1], np.uint64)
+        cells = [_cells(part) for columns in (features, covariates) for part in columns.parts()]
+        step = max(1, _PART_CELLS // every.count)
+        parts = [part for block in cells for part in np.split(block, range(step, len(block), step))]
+        rows = np.zeros(every.count, np.uint64)
         for _ in range(2):
             known, columns, rows = rows, [], np.zeros_like(rows)
             for part in parts:
@@ -47,6 +49,34 @@ class Order:
     def rows(self, *ties: np.ndarray) -> np.ndarray:
         """The row that comes at each place. Equal rows are ordered by `ties`."""
         return self.every.sorting(self.marks, *ties)
+
+
+@dataclass(frozen=True)
+class Sorted:
+    """A table in the order of its content, of which a few features are read at a time."""
+
+    whole: Columns
+    features: np.ndarray
+    rows: np.ndarray
+
+    def take(self, which: np.ndarray) -> Columns:
+        return self.whole.take(self.features[which], self.rows)
+
+    def parts(self, rows: np.ndarray | slice = slice(None)) -> Iterator[Columns]:
+        return self.whole.parts(self.features, self.rows[rows])
+
+    @cached_property
+    def widths(self) -> np.ndarray:
+        """Each feature's number of encoded columns."""
+        return np.bincount(self.whole.owner)[self.features]
+
+    def along_genome(self) -> np.ndarray | None:
+        """The features in the order of the map, if nearly all are on it."""
+        known = self.whole.genome.places if self.whole.genome else {}
+        places = [known.get(self.whole.names[j], ("", 0)) for j in self.features.tolist()]
+        if places.count(("", 0)) > len(places) / 100:
+            return None
+        return np.array(sorted(range(len(places)), key=places.__getitem__))
 
 
 def _cells(columns: Columns) -> np.ndarray:

@@ -39,10 +39,10 @@ def test_stand_ins_make_a_set_and_unrelated_weak_features_do_not():
 
 
 def test_chains_that_disagree_lower_a_chance():
-    held = np.zeros((4, 100, 2), dtype=bool)
-    held[:3, :, 0], held[:, :75, 1] = True, True
+    held = np.zeros((5, 100, 2), dtype=bool)
+    held[:4, :, 0], held[:, :80, 1] = True, True
     first, second = signals(held, np.zeros((2, 2)), 100)
-    assert (first["gains"][0], second["gains"][0]) in ((0.5, 0.75), (0.75, 0.5))
+    assert (first["gains"][0], second["gains"][0]) == pytest.approx((0.6, 0.8), abs=0.01)
 
 
 def test_a_group_is_narrowed_a_set_added_and_the_rest_left():

@@ -113,7 +113,7 @@ def test_diagnostics_refute_a_wrong_model():
     assert sound.knockoffs.diagnostics.passed
     assert not checked(x, knockoffs={"model": "factor"}).knockoffs.diagnostics.flagged < 0.3
     alone = np.arange(40)
-    assert diagnose(sound.features, 3 + drawn(sound), alone, 0 * alone, sound.rows).off_support == 1
+    assert diagnose(sound.features, 3 + drawn(sound), alone, sound.rows).off_support == 1
 
 
 def test_auto_moves_on_from_a_model_that_fails(monkeypatch):
@@ -135,7 +135,7 @@ def test_a_wide_table_is_split_where_its_columns_are_unrelated():
     rng = np.random.default_rng(0)
     x = np.hstack([autoregressive(200, 100, rng)[0] for _ in range(14)])
     modelled = checked(x)
-    assert "blocks" in modelled.knockoffs.fitted.detail
+    assert "blocks" in modelled.knockoffs.detail
     neighbours = [np.mean(x[:, 1:] * other[:, :-1]) for other in (x, drawn(modelled))]
     assert neighbours[1] == pytest.approx(neighbours[0], abs=0.04)
 
@@ -152,13 +152,16 @@ def test_a_group_hides_in_one_slot():
     x, y = table()
     study = raystab.Study(x, y, groups=[list(x)])
     tasks = [study.task(draw).x for draw in range(8)]
-    real = [[(slot == study.source.real).all() for slot in task].index(True) for task in tasks]
+    real = [
+        [(slot == study.source.unblinded().x[0]).all() for slot in task].index(True)
+        for task in tasks
+    ]
     assert set(real) == {0, 1}
 
 
 @pytest.mark.parametrize("model", ["gaussian", "copula", "sequential", "scit", "factor"])
 def test_a_sampler_that_was_shipped_draws_the_same_copies(model):
-    sampler = checked(table()[0], knockoffs={"model": model}).knockoffs.fitted.sampler
+    sampler = checked(table()[0], knockoffs={"model": model}).knockoffs.fitted[0].sampler
     here, there = (
         s.draw(np.random.default_rng(0)) for s in (sampler, pickle.loads(pickle.dumps(sampler)))
     )
@@ -181,4 +184,4 @@ def test_diagnostics_see_a_fault_in_every_other_row():
     sound, alone = checked(x), np.arange(6)
     copy = drawn(sound).copy()
     copy[1::2] = np.random.default_rng(1).standard_normal((5000, 6))
-    assert not diagnose(sound.features, copy, alone, 0 * alone, sound.rows).passed
+    assert not diagnose(sound.features, copy, alone, sound.rows).passed

@@ -141,7 +141,7 @@ def test_the_best_step_is_found_and_pays_for_the_search():
 
 def test_half_of_a_products_prior_goes_to_the_slots_with_main_effects():
     chance = np.array([[1.0, 0], [0, 1], [1, 0], [0, 0]])
-    prior = np.exp(priors.product_slots(chance, np.array([[0, 1]])))
+    prior = np.exp(priors.product_slots(chance, np.array([[0, 1]]), 4))
     even, favoured = 0.5 / 8, 0.5 / 8 + 0.5 / 3
     assert prior[0] == pytest.approx(2 * np.outer([favoured, even], [even, favoured]).ravel())
 
@@ -171,7 +171,7 @@ def shapes_visited(posterior, steps):
 
 
 def test_with_no_data_the_posterior_is_the_prior():
-    posterior = Posterior(linked(), candidates=9)
+    posterior = Posterior(linked())
     mains = posterior.chain.mains
     mains.terms[:], mains.norms[:], mains.occam[:] = 0, 0, 0
     shapes, prior = shapes_visited(posterior, 20_000), mains.counts / mains.counts.sum()
@@ -183,7 +183,7 @@ def test_the_posterior_is_that_of_all_models_counted_out():
     data = linked(n=40, p=3)
     y = standardised(data.x[0, 0] + np.random.default_rng(1).standard_normal(40))
     data = replace(data, target=replace(data.target, latent=y[None]))
-    posterior = Posterior(data, candidates=10)
+    posterior = Posterior(data)
     mains = posterior.chain.mains
     variances = np.vstack([0 * mains.variances[:1], mains.variances])[:, :, 0]
     models, logs = np.array(list(product(range(len(variances)), repeat=3))), []

@@ -137,7 +137,7 @@ def test_a_very_wide_file():
 def test_tables_past_the_limits_are_refused():
     with pytest.raises(raystab.InputError, match="limit is 1,000,000"):
         read(saved("a,y\n" + "1,2\n" * (limits.MAX_ROWS + 1)))
-    with pytest.raises(raystab.InputError, match="limit is 100,000"):
+    with pytest.raises(raystab.InputError, match="limit is 1,000,000"):
         raystab.select(np.zeros((20, limits.MAX_COLUMNS + 1)), np.arange(20))
 
 

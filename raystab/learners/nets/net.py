@@ -39,7 +39,7 @@ def _fit(task: Task, columns: np.ndarray, setting: Setting) -> Iterator[tuple[fl
     count = max(1 + (len(training) > WHOLE), -(-len(training) // BATCH))
     rows = training[: len(training) // count * count].reshape(count, -1)
     net = Net.start(len(inputs), len(task.covariates) + 1, len(task.target.latent), rng)
-    unit = math.sqrt(math.log(slots * d + 1) / n)
+    unit = math.sqrt(math.log(slots * task.candidates + 1) / n)
     hidden, line = unit * setting.params["lambda"], unit * LINE_PENALTY
     # The penalty comes in slowly: a product is invisible until hidden units have found it.
     ramp = hidden * np.minimum(1, np.arange(RAMP_STEPS + SETTLING_STEPS) / RAMP_STEPS)

@@ -7,6 +7,7 @@ sizes. Where rows are dependent the noise has a subject effect or lingers in tim
 are whitened. Shapes: d columns, K slots, C outputs, n rows.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -79,6 +80,7 @@ class Chain:
         self.residual, self.noise = latent.response.astype(np.float32, "C"), 1.0  # (C, n)
         self.outputs, self.sweeps = len(self.residual), 0
         self.shares = np.full(self.outputs, 1 / self.outputs)  # of the prior variance
+        prior = replace(prior, none=prior.none + task.candidates - len(terms))
         self.mains = Effects.none(terms, prior, self.shares, task.groups)
         # A category is as likely to matter as any other feature, however many levels it has.
         self.mains.slot_prior[:] -= np.log(np.bincount(task.owner))[task.owner, None]
@@ -131,7 +133,7 @@ class Chain:
         for state in ("slot", "shape", "coefficients"):
             getattr(new, state)[: keep.sum()] = getattr(old, state)[keep]
         new.recount()
-        new.slot_prior[:] = priors.product_slots(chance, self.pairs)
+        new.slot_prior[:] = priors.product_slots(chance, self.pairs, self.task.candidates)
 
     def propose_pairs(self, chance: np.ndarray) -> None:
         """Those whose products best fit the residual."""

@@ -19,7 +19,7 @@ from raystab.learners.sparse.swaps import likeness, offers, swap
 from raystab.learners.task import Task
 
 STEP = 3  # sweeps between swaps
-CHAINS, WARM_UP = 16, 12  # steps
+CHAINS, WARM_UP = 16, 12  # steps, and one more for each effect
 FEWEST, MOST, CELLS = 40, 120, 2e7  # steps that count: more in a small table, within these cells
 OFFERS, PAIRS = 3, 60
 RIVALLED, RIVALS = 8, 200  # products that get rivals, and how many each
@@ -39,12 +39,12 @@ class Samples:
 
 
 class Posterior:
-    """The task has one slot, and its columns are the most promising of `candidates`."""
+    """The task has one slot."""
 
-    def __init__(self, task: Task, candidates: int) -> None:
+    def __init__(self, task: Task) -> None:
         given = given_rows(task)
         latent = Latent(task.white(task.target.latent), task.target.censored)
-        prior = priors.locating(candidates, task.x.shape[1])
+        prior = priors.locating(task.candidates)
         terms = main_terms(task.x, given, step=False)
         self.chain = chain = Chain(task, latent, terms, given, stream(0, "posterior"), prior)
         chain.mains = chain.mains.frozen()
@@ -53,7 +53,9 @@ class Posterior:
 
     def sample(self) -> Samples:
         self._scout()
-        return Samples.joined([self._run() for _ in range(CHAINS)])
+        effects = sum(np.count_nonzero(part.shape >= 0) for part in self._parts)
+        warm_up = min(WARM_UP + int(effects), FEWEST)
+        return Samples.joined([self._run(warm_up) for _ in range(CHAINS)])
 
     def effect(self, samples: Samples, columns: np.ndarray) -> np.ndarray:
         """(C, n) the mean of all that these columns take part in."""
@@ -102,9 +104,9 @@ class Posterior:
         self.chain.products = self.chain.products.frozen()
         self._offers[1] = offers(likeness(self.chain.products))
 
-    def _run(self) -> Samples:
+    def _run(self, warm_up: int) -> Samples:
         for part in self._parts:
             part.drop(np.flatnonzero(part.shape >= 0), self.chain.residual)
         self.chain.noise = 1.0
-        self.walk(WARM_UP)
+        self.walk(warm_up)
         return self.walk(int(np.clip(CELLS / self.chain.task.x.size, FEWEST, MOST)))

@@ -39,21 +39,21 @@ MAINS = Prior(
 PRODUCTS = Prior(np.outer(PRODUCT_SIZES, [1]), counts=np.full(len(PRODUCT_SIZES), 0.3), none=0)
 
 
-def locating(candidates: int, offered: int) -> Prior:
+def locating(candidates: int) -> Prior:
     """For the real table: about three signals are expected among the `candidates`.
 
     Most lines are straight, which tells a column from its neighbours best. There is no step.
     """
     straight = np.outer((15, 60, 600), np.eye(len(LINE))[0])
     shapes = np.vstack([straight, 60 * LINE, np.outer((30, 200), CURVE)])[:, :-1]
-    return Prior(shapes, np.array([0.2, 0.4, 0.1, 0.1, 0.1, 0.1]), 1.3 * candidates - offered)
+    return Prior(shapes, np.array([0.2, 0.4, 0.1, 0.1, 0.1, 0.1]), 0.3 * candidates)
 
 
-def product_slots(chance: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+def product_slots(chance: np.ndarray, pairs: np.ndarray, candidates: int) -> np.ndarray:
     """(pairs, K * K) log prior of each product, from each slot's `chance` (d, K) of a main effect.
 
     Half the prior is spread evenly, and half goes to the slots that have a main effect.
     """
-    parent = 0.5 / chance.size + 0.5 * chance / max(chance.sum(), 3)
+    parent = 0.5 / (candidates * chance.shape[1]) + 0.5 * chance / max(chance.sum(), 3)
     both = 2 * parent[pairs[:, 0], :, None] * parent[pairs[:, 1], None]
     return np.log(both).reshape(len(pairs), chance.shape[1] ** 2)

@@ -80,7 +80,12 @@ def _spread_chances(chain: Chain, errors: np.ndarray, sweeps: int) -> np.ndarray
     sizes = normal_scores(standardised(np.abs(errors).T).T).astype(float)
     terms, latent = chain.mains.terms, Latent(sizes, chain.task.target.censored)
     second = Chain(
-        chain.task, latent, terms, chain.given, chain.rng, priors.MAINS.sparser(len(terms))
+        chain.task,
+        latent,
+        terms,
+        chain.given,
+        chain.rng,
+        priors.MAINS.sparser(chain.task.candidates),
     )
     second.average(sweeps // 4)
     return second.average(sweeps).any

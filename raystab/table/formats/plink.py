@@ -11,7 +11,8 @@ from raystab.config import Data
 from raystab.table import limits
 from raystab.table.formats.source import Source, library
 from raystab.table.frames import unique_names
-from raystab.table.notes import noted, set_aside
+from raystab.table.genome import Genome
+from raystab.table.notes import GENOME, noted, set_aside
 
 
 def read(source: Source, data: Data) -> pd.DataFrame:
@@ -25,11 +26,15 @@ def read(source: Source, data: Data) -> pd.DataFrame:
             paths[f"{suffix}_location"] = exits.enter_context(part.local())
         path = exits.enter_context(source.local())
         bed = exits.enter_context(bed_reader.open_bed(path, count_A1=True, **paths))
-        limits.check_room(bed.iid_count, bed.sid_count)
+        limits.check_room(bed.iid_count, bed.sid_count, itemsize=4)
         places = zip(bed.sid, bed.chromosome, bed.bp_position, bed.allele_1, strict=True)
         names, notes = unique_names(
             f"{chromosome}:{position}:{allele}" if name == "." else name
             for name, chromosome, position, allele in places
+        )
+        where = zip(bed.chromosome.tolist(), bed.bp_position.tolist(), strict=True)
+        genome = Genome(
+            {n: p for n, p in zip(names, where, strict=True) if p[0] != "0" and p[1] > 0}
         )
         people = pd.DataFrame(
             {
@@ -41,6 +46,7 @@ def read(source: Source, data: Data) -> pd.DataFrame:
         )
         genotypes = pd.DataFrame(bed.read(dtype="float32"), columns=names, copy=False)
     frame = pd.concat([people, genotypes], axis=1).set_axis(range(1, len(people) + 1))
+    frame.attrs[GENOME] = genome
     set_aside(
         set_aside(frame, ["FID", "IID"], "an identifier"), ["sex", "phenotype"], "in the .fam"
     )
