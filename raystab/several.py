@@ -50,5 +50,7 @@ class Several:
             config = self.config
             if config.data.path is not None:
                 config = config.updated({"data.target": data.outcome.name})
-            studies.append(Study.on(on_rows(whole, mask, data.covariates), data, config))
+            same = mask.all() and whole.covariates is data.covariates
+            modelled = whole if same else on_rows(whole, mask, data.covariates)
+            studies.append(Study.on(modelled, data, config))
         return studies

@@ -83,4 +83,5 @@ def test_one_run_gives_what_select_many_gives_and_resumes(capsys, database):
     Path("run/a_b/result.json").unlink()
     assert exits(capsys, *words.split(), "--set", "performance=false")[0] == 0
     assert raystab.load("run").table.equals(here.table) and len(logged_runs(database)[0]) == 2
+    assert exits(capsys, "log", "run")[0] == 0 and len(logged_runs(database)[0]) == 2
     assert "other outcomes" in exits(capsys, *words.split(), "--target", "c")[1]

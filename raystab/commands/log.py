@@ -11,6 +11,8 @@ from raystab.selection import load
 
 def log(name: str, uri: str | None, experiment: str | None = None) -> bool:
     folder = local_folder(name)
+    if parts := RunFolder(folder).outcomes:
+        return all([log(str(part.path), uri, experiment) for part in parts.values()])
     selection = load(folder)
     stored = selection.config.tracking.uri
     given = uri or os.environ.get("MLFLOW_TRACKING_URI") or stored

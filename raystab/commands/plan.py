@@ -112,7 +112,7 @@ def _sentence(pilot: Pilot, table: pd.DataFrame, source: str) -> str:
     return (
         f"With {rows:,} observations{_LEVELS.get(pilot.kind, ',').format(pilot.level)} knockoff "
         f"selection at a false discovery rate of {pilot.config.fdr:g} has {power:.0%} power to "
-        f"find each of {count} true signal{'s' * (count > 1)} among {pilot.features:,} features, "
+        f"find each of {count} signal{'s' * (count > 1)} among {pilot.features:,} features, "
         f"for {size} per standard deviation of the feature, in simulations that keep the "
         f"distributions and correlations of {source}."
     )

@@ -32,7 +32,8 @@ def run(config: Config, out: str, targets: Sequence[str] = (), validate: str | N
     here = not (config.cluster.address or os.environ.get("RAY_ADDRESS"))
     if not RunFolder(folders[-1]).finished:
         first = studies[0]
-        say(forecast(first.config, first.cells, len(first.data.features.values), here).describe())
+        needs = forecast(first.config, first.cells, len(first.data.features.values), here)
+        say(needs.describe() + " That is for each outcome." * several)
     if config.performance == "auto" and is_quick(studies):
         wanted = {"performance": True}
         studies = [Study.on(s.modelled, s.data, s.config.updated(wanted)) for s in studies]

@@ -91,6 +91,9 @@ def with_effects(selection: Result, rows: list[dict[str, Any]]) -> list[dict[str
         if effect := effects.get(row["at"]):
             ends = np.array([effect["effect"], effect["low"], effect["high"]]) * multiple(effect)
             row["size"], row["unit"] = Scale.of(outcome).text(*ends), unit(effect, outcome)
+            if row["meaning"] == "unclear" and effect["low"] * effect["high"] > 0:  # of a set
+                sign = "positive" if effect["effect"] > 0 else "negative"
+                row["meaning"] = f"{sign} for {row['members'][0]}, which stands for the set"
             row["unit"] += ", on average" * bool(row["ways"])
             row["unit"] += f", of {row['members'][0]}" * (len(row["members"]) > 1)
     return rows
