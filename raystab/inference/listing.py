@@ -94,15 +94,22 @@ def _chosen(
         over = sum(1 - each.chance for each in sets) - max(left, sliver)
         if over < 1e-9:
             return sorted(sets, key=lambda each: -each.chance), errors
-        dropped = Set(hypotheses[:0], 1 - q * (1 if left > sliver else SLIVER), 0, 0)
-        _, i, k = min(
-            ((now.value - new.value) / min(new.chance - now.chance, over), i, k)
-            for i, (now, *wider) in enumerate(ladders)
-            for k, new in enumerate([*wider, dropped], 1)
-            if new.chance > now.chance
-        )
+        moves = _moves(ladders, q, over) if left > sliver else []
+        _, i, k = min(moves or _moves(ladders, SLIVER * q, over))
         ladders[i] = ladders[i][k:]
         ladders = [ladder for ladder in ladders if ladder]
+
+
+def _moves(ladders: list[list[Set]], doubt: float, over: float) -> list[tuple[float, int, int]]:
+    """The cost, the ladder and the rung of each. A set with more `doubt` than this may go."""
+    return [
+        ((now.value - value) / min(chance - now.chance, over), i, k)
+        for i, (now, *wider) in enumerate(ladders)
+        for k, (chance, value) in enumerate(
+            [*((s.chance, s.value) for s in wider), (1 - doubt, 0)], 1
+        )
+        if chance > now.chance
+    ]
 
 
 def _ladder(signal: Signal, selected: np.ndarray, hypotheses: np.ndarray, q: float) -> list[Set]:

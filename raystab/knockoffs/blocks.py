@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import linalg
 from scipy.cluster.hierarchy import DisjointSet
 
+from raystab.base.streams import stream
 from raystab.hypotheses.groups import members
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import best_rank, principal_loadings
@@ -17,6 +18,7 @@ from raystab.table.rows import Rows
 DENSE_COLUMNS = 1200
 SMALLEST, LARGEST = 250, 600  # columns in a block; between the two, as many as there are rows
 FLANKS, LINKS, REACH = 20, 3, 30
+SPANNING = 1.15  # how much stronger a factor must be than the blocks make it alone
 _SAMPLE_CELLS, _LINK_ROWS, _FAR = 6_000_000, 400, 3.5
 
 
@@ -37,13 +39,20 @@ class Layout:
 
 
 def lay_out(table: Sorted, groups: np.ndarray, covariates: np.ndarray) -> Layout:
+    if table.widths.sum() <= DENSE_COLUMNS:
+        return Layout([Block(np.arange(len(groups)), groups[:0])], covariates[:, :0])
+    blocks = _blocks(table, groups, covariates)
+    factors = _factors(table, covariates, blocks)
+    if factors.size:
+        blocks = _blocks(table, groups, np.hstack([covariates, factors]))
+    return Layout(blocks, factors)
+
+
+def _blocks(table: Sorted, groups: np.ndarray, given: np.ndarray) -> list[Block]:
     """Join features along their strongest correlations while a block stays small enough."""
-    n, widths = len(table.rows), table.widths
-    if widths.sum() <= DENSE_COLUMNS:
-        return Layout([Block(np.arange(len(widths)), groups[:0])], np.empty((n, 0)))
+    n, widths, along = len(table.rows), table.widths, table.along_genome()
     joined, size = DisjointSet(range(len(widths))), np.clip(n, SMALLEST, LARGEST) / widths.mean()
-    factors, along = _factors(table, covariates, size), table.along_genome()
-    links = _strongest_links(table, np.hstack([covariates, factors]), along)
+    links = _strongest_links(table, given, along)
     for group in members(groups):
         for feature in group[1:].tolist():
             joined.merge(int(group[0]), feature)
@@ -61,9 +70,7 @@ def lay_out(table: Sorted, groups: np.ndarray, covariates: np.ndarray) -> Layout
     outside = np.where(widths[outside] == 1, outside, -1)
     flanks = (pd.unique(outside[(inside == b) & (outside >= 0)]) for b in range(label + 1))
     most = min(FLANKS, n // 20)
-    return Layout(
-        [Block(b, f[:most]) for b, f in zip(members(labels), flanks, strict=True)], factors
-    )
+    return [Block(b, f[:most]) for b, f in zip(members(labels), flanks, strict=True)]
 
 
 def _neighbours(links: np.ndarray, along: np.ndarray) -> np.ndarray:
@@ -74,18 +81,28 @@ def _neighbours(links: np.ndarray, along: np.ndarray) -> np.ndarray:
     return np.column_stack([along[:-1], along[1:]])[strongest.argsort(kind="stable")]
 
 
-def _factors(table: Sorted, covariates: np.ndarray, size: float) -> np.ndarray:
-    """Those that spread over more features than half a block's `size`.
+def _factors(table: Sorted, covariates: np.ndarray, blocks: list[Block]) -> np.ndarray:
+    """Those that weaken when each block's rows are shuffled apart: Horn's parallel analysis.
 
+    A factor that lies within a block is left to it, since copies would share all signal along it.
     They are found in some columns, which the order of content makes a random sample, then refined.
     """
     some = np.arange(min(len(table.features), max(DENSE_COLUMNS, _SAMPLE_CELLS // len(table.rows))))
-    z = residual(table.take(some).encoded()[0].clip(-_FAR, _FAR), covariates)
-    loadings = principal_loadings(z, best_rank(z))
-    spread = np.sum(loadings**2, axis=0) ** 2 / np.sum(loadings**4, axis=0)
-    if not (broad := spread / len(some) > size / 2 / len(table.features)).any():
-        return z[:, :0]
-    start = linalg.orth(z @ loadings[:, broad])
+    z, owner = table.take(some).encoded()
+    z, rng = residual(z.clip(-_FAR, _FAR, out=z), covariates), stream(0, "factors")
+    loadings, count = principal_loadings(z, rank := best_rank(z)), 0
+    start, strengths = linalg.qr(z @ loadings, mode="economic")[0], np.sum(loadings**2, axis=0)
+    while count < rank:
+        apart = residual(z, start[:, :count])
+        for columns in (np.isin(owner, block.features) for block in blocks):
+            apart[:, columns] = rng.permutation(apart[:, columns])
+        alone = np.sum(principal_loadings(apart, rank - count) ** 2, axis=0)
+        if not (more := np.argmin(np.append(strengths[count:] > SPANNING * alone, False))):
+            break
+        count += int(more)
+    if not count:
+        return start[:, :0]
+    start = start[:, :count]
     parts = (part.encoded()[0].clip(-_FAR, _FAR) for part in table.parts())
     return linalg.orth(residual(sum((z @ (z.T @ start) for z in parts), 0 * start), covariates))
 

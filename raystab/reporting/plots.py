@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from raystab.reporting import effect_plots
+from raystab.reporting import effect_plots, sets
 from raystab.reporting.canvas import BLUE, GREY, ORANGE, panels, short, styled
 from raystab.reporting.wording import hypotheses
 from raystab.results.records import Member, least_loss
@@ -24,10 +24,14 @@ _ADJUSTED = {
 
 def figures(selection: Result) -> dict[str, Figure]:
     with styled():
-        return effect_plots.figures(selection) | {
-            plot.__name__: plot(selection)
-            for plot in (effects, importance, discoveries, losses, agreement)
-        }
+        return (
+            effect_plots.figures(selection)
+            | sets.figures(selection)
+            | {
+                plot.__name__: plot(selection)
+                for plot in (effects, importance, discoveries, losses, agreement)
+            }
+        )
 
 
 def _leaders(selection: Result, count: int) -> list[dict[str, Any]]:

@@ -21,6 +21,7 @@ _LEAST_PIXELS = 62  # to an inch, below which a figure scrolls sideways and shri
 
 def render(selection: Result) -> Report:
     from raystab.reporting.plots import figures
+    from raystab.reporting.sets import member_tables
 
     ranked, pairs = selection.ranked, selection.pairs
     found, others = (
@@ -37,6 +38,7 @@ def render(selection: Result) -> Report:
         scale=sizes.Scale.of(selection.about["outcome"]),
         dependent=wording.rows_note(selection.about.get("dependence")),
         found=found,
+        sets=member_tables(selection),
         runners_up=others[:RUNNERS_UP],
         pairs=sizes.pair_rows(pairs),
         associated=ranked[(ranked["marginal_q"] <= selection.fdr) & ~ranked["selected"]]

@@ -56,7 +56,7 @@ def _three(value: float) -> str:
 
 def multiple(row: Effect) -> float:
     """A round number of the feature's units, of the size of its spread."""
-    return 1.0 if 0.5 <= row["step"] < 20 else 10.0 ** np.floor(np.log10(row["step"]) + 0.05)
+    return 1.0 if 0.2 <= row["step"] < 20 else 10.0 ** np.floor(np.log10(row["step"]) + 0.05)
 
 
 def unit(row: Effect, outcome: AboutOutcome) -> str:

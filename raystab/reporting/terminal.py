@@ -17,6 +17,7 @@ from raystab.reporting.wording import (
     bystanders,
     direction_note,
     drawn,
+    frequency_note,
     guarantee,
     headline,
     hypotheses,
@@ -94,7 +95,7 @@ def show_selection(selection: Result, everything: bool = False) -> None:
     size = f"{sizes.Scale.of(selection.about['outcome']).name} (95%)"
     cells = [
         {
-            "feature": r["text"],
+            "feature": r["text"] + " (posterior)" * (r["found_by"] == "posterior"),
             size: f"{r['size']} {r['unit']}".strip(),
             "direction": "; ".join(filter(None, (r["meaning"], r["ways"]))),
             "q-value": f"{r['q_value']:.3f}",
@@ -108,7 +109,7 @@ def show_selection(selection: Result, everything: bool = False) -> None:
         say(f"... and {len(rows) - SHOWN} more in selection.csv.")
     if others := bystanders(selection):
         say(others)
-    say("Frequency: the share of knockoff draws in which it passes the threshold.", "dim")
+    say(frequency_note(selection), "dim")
     say(direction_note(selection.about["outcome"]), "dim")
     say(guarantee(selection), "dim")
     show_estimates(selection)

@@ -11,7 +11,7 @@ from raystab.reporting import sizes
 from raystab.results.records import AboutKnockoffs, AboutOutcome, AboutRows
 from raystab.results.result import Result
 
-EDGE = 0.1
+EDGE, MEMBERS = 0.1, 12
 _RULES = {
     "best": "taken from the model with the least cross-validation loss",
     "average": "averaged over all models",
@@ -41,8 +41,11 @@ def hypotheses(selection: Result, table: pd.DataFrame) -> list[dict[str, Any]]:
         meanings.setdefault(printable(row["meaning"]), []).append(entry["members"][-1])
     for entry in rows.values():
         entry["meaning"] = _meaning(entry["meanings"]) or entry["direction"]
+        more = len(entry["members"]) - MEMBERS
         several = "at least one of these: " * (len(entry["members"]) > 1)
-        entry["text"] = several + ", ".join(entry["members"])
+        entry["text"] = (
+            several + ", ".join(entry["members"][:MEMBERS]) + f" and {more} more" * (more > 0)
+        )
     return list(rows.values())
 
 
@@ -100,6 +103,16 @@ def drawn(selection: Result) -> str:
 def located(selection: Result) -> int:
     """How many discoveries are sets from the posterior."""
     return int(np.isin(selection.filtered().found_by, ("posterior", "both")).sum())
+
+
+def frequency_note(selection: Result) -> str:
+    plain = "The frequency is the share of knockoff draws in which it passes the threshold"
+    if not located(selection):
+        return f"{plain}."
+    return (
+        f"{plain} or, where the sparse model's posterior chose the members, their chance to hold "
+        'a signal. "(posterior)" marks one that the knockoffs did not find.'
+    )
 
 
 def guarantee(selection: Result) -> str:

@@ -50,6 +50,9 @@ def describe(
         )
         for j, name in enumerate(features.names)
     ]
+    places = features.genome.places if features.genome else {}
+    for feature in (each for each in described if each["feature"] in places):
+        feature["place"] = places[feature["feature"]]
     about = _about(data, modelled, alone.signal_p)
     about["signals"] = located.signals
     return described, about, estimates

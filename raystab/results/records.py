@@ -11,6 +11,7 @@ from raystab.estimates.shapes import Shape
 from raystab.inference.sets import Signal
 from raystab.learners.settings import Params
 from raystab.table.columns import Kind
+from raystab.table.genome import Place
 
 
 class Feature(TypedDict):
@@ -27,6 +28,7 @@ class Feature(TypedDict):
     # Nor has format 2 these: its posterior chance, and its correlation with its group's leader.
     chance: NotRequired[Annotated[float, Field(default=0.0)]]
     correlation: NotRequired[Annotated[float | None, Field(default=None)]]
+    place: NotRequired[Place]  # on a map
 
 
 class Curve(TypedDict):

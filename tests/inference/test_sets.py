@@ -11,9 +11,9 @@ from raystab.inference.sets import Located, signals
 from raystab.inference.tails import rests_on_few_rows
 
 
-def knockoffs(q_values):
+def knockoffs(q_values, fdr=0.1):
     q = np.array(q_values, dtype=float)
-    return FilterResult(q <= 0.1, q, 1 - q, 1.0 * (q <= 0.1))
+    return FilterResult(q <= fdr, q, 1 - q, 1.0 * (q <= fdr))
 
 
 def listed(q_values, hypotheses, *found, q=0.1):
@@ -63,12 +63,17 @@ def test_sets_do_not_spend_what_the_knockoffs_have_spent():
     assert (4,) not in listed([0.1] * 4 + [1], range(5), ([4], [0.85]))
 
 
+def test_sure_sets_give_way_when_they_leave_the_knockoffs_errors_too_little_room():
+    found = listed([0.1] * 10, range(10), *(([j], [0.93]) for j in range(5)))
+    assert len(found) == 10
+
+
 def test_a_set_that_grazes_a_discovery_leaves_it_alone():
     found = listed([1, 0.01, 1], range(3), ([0, 1, 2], [0.7, 0.06, 0.24]))
     assert found == {(0, 2): "posterior", (1,): "knockoffs"}
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=300, deadline=None, derandomize=True)
 @given(st.integers(0, 10**6), st.sampled_from([0.05, 0.1, 0.2]))
 def test_any_list_is_a_partition_within_its_budget(seed, q):
     rng = np.random.default_rng(seed)
@@ -77,11 +82,11 @@ def test_any_list_is_a_partition_within_its_budget(seed, q):
     found = [
         {"members": m, "gains": rng.dirichlet([*[2] * len(m), 0.3])[:-1], "size": 1} for m in parts
     ]
-    result = listing(
-        knockoffs(np.ones(hypotheses.max() + 1)), hypotheses, Located(found, rng.random(20)), q
-    )
+    tested = knockoffs(np.where(rng.random(hypotheses.max() + 1) < seed % 2 / 2, q, 1), q)
+    result = listing(tested, hypotheses, Located(found, rng.random(20)), q)
     assert (result.selected == (result.q_values <= q)).all()
-    assert np.sum(1 - result.frequency[result.selected]) <= q * result.selected.sum() + 1e-9
+    sets = np.isin(result.found_by, ("both", "posterior"))
+    assert np.sum(1 - result.frequency[sets]) <= q * result.selected.sum() + 1e-9
     assert np.bincount(result.groups, result.shares) == pytest.approx(1)
 
 
