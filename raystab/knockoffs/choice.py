@@ -191,10 +191,12 @@ def _joined(
 def _candidates(table: Sorted, gaussian: bool) -> list[config.Model]:
     """A copula needs a whole covariance, and mixes slowly on tightly linked codes.
 
-    So it yields to matching where columns outnumber rows, or most are like genotypes.
+    So it yields to matching where columns outnumber rows, or most are like genotypes, or labels
+    with dozens of levels.
     """
     n, p = table.whole.values.shape
     if gaussian:
         return ["gaussian", "sequential"]
-    matching = p > n or table.whole.kinds.count("ordinal") > p / 2
+    codes = table.whole.kinds.count("ordinal") > p / 2 or table.widths.mean() > 20
+    matching = p > n or codes
     return ["sequential", "copula"] if matching else ["copula", "sequential"]
