@@ -25,14 +25,16 @@ def peak() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
-def select(n: int, p: int) -> tuple[float, float]:
+def select(n: int, p: int) -> tuple[float, float, float]:
+    """With the peak in bytes a cell, beyond the libraries and the caller's own table."""
     rng = np.random.default_rng(13)
     x = rng.standard_normal((n, p))
     for j in range(1, p):
         x[:, j] = 0.5 * x[:, j - 1] + 0.75**0.5 * x[:, j]
     y = x[:, :100:10].sum(axis=1) + 3 * rng.standard_normal(n)
     raystab.select(x[:100, :10], y[:100])
-    return seconds(partial(raystab.select, x, y)), peak()
+    before = peak()
+    return seconds(partial(raystab.select, x, y)), peak(), (peak() - before) * 1e9 / x.size
 
 
 def genotype_knockoffs() -> tuple[float, float]:
@@ -93,4 +95,5 @@ elif __name__ == "__main__":
     for case in CASES:
         printed = subprocess.check_output([sys.executable, __file__, case])
         rows.append((case, *map(float, printed.split())))
-    records.write("scaling", pd.DataFrame(rows, columns=["work", "seconds", "peak memory, GB"]))
+    header = ["work", "seconds", "peak memory, GB", "bytes a cell"]
+    records.write("scaling", pd.DataFrame(rows, columns=header))

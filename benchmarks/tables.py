@@ -70,6 +70,13 @@ def planted() -> pd.DataFrame:
     return table.join(summary(theirs, "table", (0.1,), (0.1,)).add_prefix("knockpy: "))
 
 
+def sets() -> pd.DataFrame:
+    rows = read("sets").sort_values("signals", key=lambda s: s != "linear", kind="stable")
+    rows = rows.sort_values("table", kind="stable").rename(columns={"fdp": "FDR"})
+    groups = rows.drop(columns="replicate").groupby(["table", "signals", "method"], sort=False)
+    return groups.agg(with_error).assign(replicates=groups.size())
+
+
 def cases() -> pd.DataFrame:
     rows = read("cases")
     table = summary(rows, "case", power=(0.1,))
@@ -172,6 +179,8 @@ TABLES = {
     "fdr": fdr,
     "stability": lambda: grouped("stability", ["case", "method"]),
     "planted": planted,
+    "sets": sets,
+    "wide": lambda: summary(read("wide"), "table", power=(0.1,)),
     "cases": cases,
     "subjects": subjects,
     "alarms": alarms,

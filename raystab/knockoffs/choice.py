@@ -12,7 +12,7 @@ import pandas as pd
 from raystab import config
 from raystab.base.errors import InputError
 from raystab.base.streams import stream
-from raystab.base.threads import cores
+from raystab.base.threads import cores, threads
 from raystab.hypotheses.groups import Hypotheses
 from raystab.knockoffs.blocks import Block, Layout, lay_out
 from raystab.knockoffs.conditioning import covariate_basis
@@ -162,7 +162,9 @@ def _all_blocks(
     model: config.Model,
     level: int,
 ) -> list[Attempt]:
-    with ThreadPoolExecutor(cores()) as executor:
+    if len(layout.blocks) == 1:
+        return [tried[0]]
+    with threads(1), ThreadPoolExecutor(cores()) as executor:
         numbers = range(len(layout.blocks))
         return list(
             executor.map(

@@ -167,7 +167,8 @@ class Witness:
     def errors(self, terms: np.ndarray) -> np.ndarray:
         """(n, C) what a sparse linear fit, with these terms, leaves of the outcome."""
         assert self.outcome is not None
-        x, y = self.features.encoded()[0].T.clip(-5, 5), self.outcome.response().T
+        x, y = self.features.scores(np.arange(len(terms))).T, self.outcome.response().T
+        x.clip(-5, 5, out=x)
         given = np.vstack([np.ones(y.shape[1]), self.covariates.encoded()[0].T, terms.T])
         chosen, slopes = forward_fit(x, y, given)
         return standardised((y - slopes @ np.vstack([given, x[chosen]])).T)
