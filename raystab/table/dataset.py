@@ -177,11 +177,13 @@ class Measured:
     def of(
         cls, y: Any, x: pd.DataFrame, by_label: bool, config: Config, name: Any = None
     ) -> "Measured":
-        """y is a vector or a column's name; for survival, two. `name` is for one without any."""
+        """y is a vector or a column's name; for survival, two. A vector takes the `name`."""
+        renamed = name is not None and not isinstance(y, str)
         y, named = outcome_columns(y, x, by_label, config.data)
-        if not named and name is not None and y.shape[1] == 1:
-            y, named = y.set_axis([name], axis=1), True
         roles = {c: "the outcome" for c in y if named and c in x and x[c].equals(y[c])}
+        if renamed and y.shape[1] == 1:
+            y = y.set_axis([name], axis=1)
+            roles |= {c: "the outcome" for c in y if c in x and x[c].equals(y[c])}
         y, notes = read_outcome(y, outcome_decimal(x, y), config.data)
         rows, exposure = y.notna().all(axis=1).to_numpy(), None
         if config.data.exposure:
