@@ -1,7 +1,7 @@
 """The reported performance: `performance.py REPLICATES`, or `performance.py real`.
 
 Simulated: the default on 400 rows and 50 columns, against 10,000 fresh rows and against the figure
-from the rows that made the selection. Real: beside a cross-validated lasso in the same ten folds.
+from the rows that made the selection. Real: beside a cross-validated lasso in the same folds.
 """
 
 import sys

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from raystab.base.threads import threads_for
 from raystab.config import Config
-from raystab.estimates.folds import FOLDS, Folds, Held
+from raystab.estimates.folds import Folds, Held, fold_count
 from raystab.estimates.records import Performance
 from raystab.knockoffs.modelled import Modelled
 from raystab.knockoffs.sharing import on_rows, remembering
@@ -52,7 +52,7 @@ class Assessment:
 def is_quick(studies: list[Study]) -> bool:
     """Whether the folds of all are worth running unasked. That is known for the default alone."""
     config = studies[0].config
-    cells = FOLDS * fewest_draws(config) * sum(study.cells for study in studies)
+    cells = fewest_draws(config) * sum(s.cells * fold_count(s.modelled.rows.count) for s in studies)
     seconds = search_seconds(cells, int(config.knockoffs.copies) + 1)
     return config.search.learner == "auto" and not config.search.needs_tune and seconds < QUICK
 

@@ -15,9 +15,14 @@ from raystab.table.dataset import Dataset
 from raystab.table.outcomes import Multiclass, Survival
 from raystab.table.rows import Rows
 
-FOLDS = 10  # with five, a fold's selection has too few rows to stand for the real one
+FOLDS, MOST_FOLDS, FOLD_ROWS, MANY_ROWS = 10, 20, 20, 600
 MODELS = ("discoveries", "covariates alone", "all columns")
 _COMPONENTS, _FITTED_ROWS = 1000, 5000  # of the model on all columns
+
+
+def fold_count(rows: int) -> int:
+    """In a small table, a selection from nine tenths of the rows finds clearly less."""
+    return int(np.clip(rows // FOLD_ROWS, FOLDS, MOST_FOLDS)) if rows <= MANY_ROWS else FOLDS
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,10 @@ class Folds:
     def of(cls, data: Dataset, rows: Rows, order: np.ndarray, seed: int) -> "Folds":
         outcome, ordered = data.outcome.take(order), rows.take(order)
         strata = outcome.events if isinstance(outcome, Survival) else outcome.values
-        count = FOLDS
+        count = fold_count(len(order))
         if isinstance(outcome, Multiclass) and rows.subjects is not None:
             # A fold needs subjects of two classes, where each subject has only one.
-            count = int(np.clip((rows.subjects.max() + 1) // 4, 2, FOLDS))
+            count = int(np.clip((rows.subjects.max() + 1) // 4, 2, count))
         folds = np.empty(len(order), dtype=int)
         count = min(count, max(2, len(order) // 4))
         folds[order] = ordered.folds(count, 1.0 * strata, stream(seed, "performance"))

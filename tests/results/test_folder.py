@@ -52,15 +52,19 @@ def test_a_folder_takes_one_run_at_a_time_and_only_the_same_one():
         pass
 
 
-@pytest.mark.parametrize("name", ["format1", "format1-draws", "format2"])
+@pytest.mark.parametrize("name", ["format1", "format1-draws", "format2", "format3"])
 def test_a_stored_run_opens_whole_with_the_list_that_it_had(name, capsys, database):
     stored = shutil.copytree(ROOT / "tests" / "fixtures" / name, Path("run"))
     files = {path: path.read_bytes() for path in stored.rglob("*.*")}
     result, written = raystab.load(stored), pd.read_csv(stored / "selection.csv")
     assert result.selected == written.query("selected")["feature"].tolist() != []
-    assert result.exact == (name != "format2")
+    assert result.exact == name.startswith("format1")
     for column in ("q_value", "statistic", "agreement"):
         assert result.ranked[column].to_numpy() == pytest.approx(written[column])
+    if name == "format3":
+        assert result.ranked["share"].to_numpy() == pytest.approx(written["share"])
+        assert result.predict(table()[0].assign(twin=lambda x: x["a"])).corr(table()[1]) > 0.9
+        assert result.performance["value"].iloc[0] > 0.9
     result.save("again")
     assert raystab.load("again").table.equals(result.table)
     for archive in stored.rglob("*.npz"):
