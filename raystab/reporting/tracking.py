@@ -17,6 +17,7 @@ from concurrent.futures import wait
 from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Any
 
@@ -62,6 +63,16 @@ def tracking_uri(tracking: Tracking, base: Path | None = None) -> str:
     return uri
 
 
+def _create(database: Path, artifacts: str) -> None:
+    """Whole or not at all: MLflow cannot open a database whose making was cut short."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    with TemporaryDirectory(prefix=".", dir=database.parent) as folder:
+        new = Path(folder) / database.name
+        SqlAlchemyStore(f"{_SQLITE}{new}", artifacts).engine.dispose()
+        new.replace(database)
+
+
 class Log:
     """A parent run and its children. Every call blocks, and raises if MLflow fails."""
 
@@ -76,6 +87,8 @@ class Log:
             # Two processes that create the database at once would both crash.
             artifacts, lock = (database.parent / "mlruns").as_uri(), FileLock(f"{database}.lock")  # type: ignore[assignment]
         with lock:
+            if artifacts and not database.exists():
+                _create(database, artifacts)
             self.client = MlflowClient(uri)
             self.experiment = self._experiment(tracking.experiment, artifacts)
         found = self._search("raystab.id", identifier)

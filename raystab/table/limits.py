@@ -11,7 +11,7 @@ from raystab.base.errors import InputError
 MIN_ROWS = 10
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 1_000_000
-MAX_CELLS = 1_000_000_000
+MAX_CELLS, MAX_TEXT_CELLS = 1_000_000_000, 200_000_000
 MAX_BYTES = 2**32
 MAX_LEVELS = 200
 MAX_CLASSES = 50
@@ -20,10 +20,11 @@ _HELD = 4  # times that reading and typing hold a table as floats
 
 
 def check_size(rows: int, columns: int, *, so_far: bool = False) -> None:
+    """`so_far` is for a text file, whose rows are being counted."""
     for count, limit, what in (
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
-        (rows * columns, MAX_CELLS, "cells"),
+        (rows * columns, min(MAX_CELLS, MAX_TEXT_CELLS) if so_far else MAX_CELLS, "cells"),
     ):
         if count > limit:
             raise InputError(
