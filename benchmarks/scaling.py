@@ -1,4 +1,7 @@
-"""Time and peak memory as tables and pools grow. Each case has a process of its own."""
+"""Time and peak memory as tables and pools grow. Each case has a process of its own.
+
+It adds the rows that `results/scaling.csv` lacks.
+"""
 
 import resource
 import subprocess
@@ -6,6 +9,7 @@ import sys
 import tempfile
 import tracemalloc
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -88,12 +92,15 @@ CASES = {
     "select, 1,000 x 50,000": partial(select, 1000, 50_000),
 }
 
+
+def apart(case: str) -> dict:
+    figures = subprocess.check_output([sys.executable, __file__, case]).split()
+    header = ["seconds", "peak memory, GB", "bytes a cell"]
+    return dict(zip_longest(header, (round(float(figure), 2) for figure in figures)))
+
+
 if __name__ == "__main__" and sys.argv[1:]:
     print(*CASES[sys.argv[1]]())
 elif __name__ == "__main__":
-    rows = []
     for case in CASES:
-        printed = subprocess.check_output([sys.executable, __file__, case])
-        rows.append((case, *map(float, printed.split())))
-    header = ["work", "seconds", "peak memory, GB", "bytes a cell"]
-    records.write("scaling", pd.DataFrame(rows, columns=header))
+        records.measure("scaling", {"work": case}, partial(apart, case))

@@ -17,6 +17,7 @@ from raystab.learners.sparse.latent import Latent, LeaveOneOut
 from raystab.learners.sparse.pairs import promising_pairs
 from raystab.learners.sparse.posterior import Posterior
 from raystab.learners.sparse.steps import best_steps
+from raystab.learners.task import Whole
 from raystab.table.columns import standardised
 
 
@@ -171,7 +172,7 @@ def shapes_visited(posterior, steps):
 
 
 def test_with_no_data_the_posterior_is_the_prior():
-    posterior = Posterior(linked())
+    posterior = Posterior(replace(linked(), whole=Whole(np.arange(6), 9, 9)))
     mains = posterior.chain.mains
     mains.terms[:], mains.norms[:], mains.occam[:] = 0, 0, 0
     shapes, prior = shapes_visited(posterior, 20_000), mains.counts / mains.counts.sum()
