@@ -65,9 +65,8 @@ def timings() -> pd.DataFrame:
         for name, table in (("x.csv", x), ("y.csv", y)):
             table.to_csv(Path(folder, name), index_label="id")
         command(folder, ["ATV"], "no")  # makes MLflow's database, and compiles
-        for judged, name in (("false", "raystab run"), ("true", "raystab run, with the folds")):
-            apart = sum(command(folder, [drug], judged) for drug in y)
-            rows.append((name, apart, command(folder, list(y), judged)))
+        apart = sum(command(folder, [drug], "false") for drug in y)
+        rows.append(("raystab run, without folds", apart, command(folder, list(y), "false")))
     raystab.select(x, y["ATV"], 0.2)
     apart = sum(seconds(partial(raystab.select, x, y[drug], 0.2)) for drug in y)
     rows.append(("Python", apart, seconds(partial(raystab.select_many, x, y, 0.2))))
