@@ -83,6 +83,7 @@ elif __name__ == "__main__":
         "select on alzheimer_csf, again": alzheimer(1),
         "the same, in two processes at once": alzheimer(2),
         "raystab run on Pima, the median of five": median(timed(*run, *PIMA) for _ in range(5)),
+        "the same, without the predictor's folds": timed(*run, *PIMA, "--set", "performance=false"),
         "the same, compiling the kernels": timed(*run, *PIMA, NUMBA_CACHE_DIR=tempfile.mkdtemp()),
         "the same, as a job on a running cluster": submitted(),
         "Pima with 10 deeplink settings of 20 epochs": timed(*run, *PIMA, *NETS),

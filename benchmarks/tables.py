@@ -71,10 +71,12 @@ def planted() -> pd.DataFrame:
 
 
 def sets() -> pd.DataFrame:
-    rows = read("sets").sort_values("signals", key=lambda s: s != "linear", kind="stable")
-    rows = rows.sort_values("table", kind="stable").rename(columns={"fdp": "FDR"})
-    groups = rows.drop(columns="replicate").groupby(["table", "signals", "method"], sort=False)
-    return groups.agg(with_error).assign(replicates=groups.size())
+    groups = read("sets").groupby(["signals", "table", "method"])
+    cells = groups["inside"].mean().map("{:.2f} / ".format) + groups["worth"].mean().map(
+        "{:.2f} / ".format
+    )
+    table = (cells + groups["fdp"].agg(with_error)).unstack()[["raystab", "susie", "pyblip"]]
+    return table.loc[["linear", "curved", "interacting"]]
 
 
 def cases() -> pd.DataFrame:

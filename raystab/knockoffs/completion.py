@@ -11,10 +11,12 @@ from raystab.knockoffs.separation import invert
 _CHUNK = 32
 
 
-def complete(latents: Latents, basis: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def complete(
+    latents: Latents, basis: np.ndarray, wide: bool, rng: np.random.Generator
+) -> np.ndarray:
     """(n, D) latent values, each drawn from the model given the rest of its row."""
     z = np.array(latents.start, order="F")
-    for _ in range(rounds(latents) if latents.bounds else 0):
+    for _ in range(rounds(latents, wide) if latents.bounds else 0):
         left = np.asfortranarray(residual(z, basis))
         mean = z - left
         _gibbs_sweep(left, mean, rough_precision(left), latents.bounds, rng)
@@ -22,9 +24,10 @@ def complete(latents: Latents, basis: np.ndarray, rng: np.random.Generator) -> n
     return z
 
 
-def rounds(latents: Latents) -> int:
+def rounds(latents: Latents, wide: bool) -> int:
+    """One of the many blocks of a `wide` table gets the fewest."""
     hidden = np.mean([np.mean(high - low > 0.3) for low, high in latents.bounds.values()])
-    return 4 if hidden < 0.1 else int(np.clip(6e7 / latents.start.size, 12, 40))
+    return 4 if hidden < 0.1 else 12 if wide else int(np.clip(6e7 / latents.start.size, 12, 40))
 
 
 def rough_precision(left: np.ndarray) -> np.ndarray:

@@ -148,7 +148,7 @@ class DependentModeller:
         steady = self._steady[latents.owner]
         parts = levels_and_contrasts(turning, self.covariates, self.ties, steady)
         leads = {j: self._leads[latents.owner[j]] for j in np.flatnonzero(steady).tolist()}
-        z = complete_turned(latents, turning, parts, leads, stream(0, "latents"))
+        z = complete_turned(latents, turning, parts, leads, self.wide, stream(0, "latents"))
         turned = turning.turn(z)
         return latents.owner, turned, parts, scaled(turning, parts, turned)[1]
 

@@ -104,7 +104,7 @@ class Modeller:
 
     def _completed(self, margins: LinearMargins | RankMargins) -> Completed:
         latents = margins.latents(self.features.values)
-        z = complete(latents, self.covariates, stream(0, "latents"))
+        z = complete(latents, self.covariates, self.wide, stream(0, "latents"))
         return Completed(margins, z, latents.owner)
 
     def _stored(self, values: np.ndarray, kind: type = np.float32) -> np.ndarray:

@@ -69,6 +69,7 @@ def complete_turned(
     turning: Turning,
     parts: list[Part],
     leads: dict[int, np.ndarray],
+    wide: bool,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """(D, n) latent values behind ties and gaps, each drawn given its row and its subject.
@@ -78,7 +79,7 @@ def complete_turned(
     z = latents.start.T.copy()
     for j, lead in leads.items():
         z[j] = turning.spread(z[j, lead])
-    for _ in range(max(12, rounds(latents)) if latents.bounds else 0):
+    for _ in range(max(12, rounds(latents, wide)) if latents.bounds else 0):
         turned = turning.turn(z)
         left, envelope = scaled(turning, parts, turned)
         precisions = [_precision(part, left) for part in parts]
