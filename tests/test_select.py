@@ -202,7 +202,9 @@ def test_real_tables():
     )["group"]
     assert groups["ARC_N"] == groups["pS6_N"]
     wide = pd.read_csv(shared("riboflavin/riboflavin.csv.gz"))
-    assert len(raystab.select(wide, wide.pop("y")).table) == 4088
+    assert (
+        len(raystab.select(wide, wide.pop("y"), config={"knockoffs": {"draws": 2}}).table) == 4088
+    )
 
 
 def test_alternating_cases_and_controls_keep_their_directions():

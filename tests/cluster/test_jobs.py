@@ -140,7 +140,9 @@ def submit(env, *words, upload=True):
 def test_a_job_gives_the_same_selection_and_its_results_outlive_it(deployed):
     from raystab.table.inputs import read_inputs
 
-    done = submit(deployed, "jobs/run.py", "--config", "demo", "--out", "demo")
+    done = submit(
+        deployed, "jobs/run.py", "--config", "demo", "--out", "demo", "--set", "performance=false"
+    )
     assert done.returncode == 0, done.stdout
     out = Path(deployed["RAYSTAB_HOME"], "demo")
     assert str(out) in done.stdout
