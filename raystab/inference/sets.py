@@ -45,10 +45,13 @@ def signals(held: np.ndarray, likeness: np.ndarray, candidates: int) -> list[Sig
     """
     chances, found = held.mean(axis=(0, 1)), []
     free, rate = chances >= LEAST_GAIN, chances.sum() / candidates
+    bits = np.packbits(np.vstack(held).T.copy(), axis=1)
     for leader in np.argsort(-chances, kind="stable")[: np.sum(chances >= 0.02)].tolist():
         if not free[leader]:
             continue
-        members = _grown(held, leader, np.flatnonzero(free), chances, likeness)
+        others = np.flatnonzero(free)
+        least = _least_gains(others, leader, chances, likeness)
+        members = _grown(bits, held[:, :, 0].size, leader, others, least)
         each = np.logical_or.accumulate(held[:, :, members], axis=2).mean(axis=1)
         sure = each.mean(axis=0) - each.std(axis=0, ddof=1) / np.sqrt(len(each))
         sure = np.maximum.accumulate(sure) * (1 - min(CROWDING * chances.sum(), MOST_CROWDING))
@@ -62,17 +65,17 @@ def signals(held: np.ndarray, likeness: np.ndarray, candidates: int) -> list[Sig
 
 
 def _grown(
-    held: np.ndarray, leader: int, others: np.ndarray, chances: np.ndarray, likeness: np.ndarray
+    bits: np.ndarray, samples: int, leader: int, others: np.ndarray, least: np.ndarray
 ) -> list[int]:
-    members, missed = [leader], held[~held[:, :, leader]][:, others]
-    least = _least_gains(others, leader, chances, likeness)
+    """`bits` has a row for each feature, and a bit for each sample that holds it."""
+    members, missed = [leader], bits[others] & ~bits[leader]
     while len(members) < MOST_MEMBERS:
-        gains = missed.sum(axis=0) / held[:, :, 0].size
+        gains = np.bitwise_count(missed).sum(axis=1) / samples
         best = np.argmax(gains * (gains > least))
         if gains[best] <= least[best]:
             break
         members.append(int(others[best]))
-        missed = missed[~missed[:, best]]
+        missed &= ~missed[best]
     return members
 
 
