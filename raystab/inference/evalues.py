@@ -3,6 +3,7 @@
 import numpy as np
 
 from raystab.inference.filter import Path
+from raystab.inference.signal import bh
 
 
 def e_values(statistic: np.ndarray, copies: int, fdr: float) -> np.ndarray:
@@ -16,7 +17,4 @@ def e_values(statistic: np.ndarray, copies: int, fdr: float) -> np.ndarray:
 
 def e_bh(e: np.ndarray) -> np.ndarray:
     """The least q at which e-BH, max{k : e_(k) >= p / (q k)}, takes each feature."""
-    order = np.argsort(e)
-    q = np.ones(len(e))
-    q[order] = np.minimum.accumulate(len(e) / (np.arange(len(e), 0, -1) * e[order]).clip(len(e)))
-    return q.round(12)
+    return bh(1 / e.clip(1)).round(12)

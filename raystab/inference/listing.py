@@ -50,10 +50,10 @@ class Set(NamedTuple):
 
 def listing(found: FilterResult, hypotheses: np.ndarray, located: Located, q: float) -> Listing:
     """`found` is of the knockoffs' `hypotheses` (p,). One that a set cuts into gives way to it."""
-    sets, errors = _chosen(found, hypotheses, located.signals, q)
-    labels, standing = hypotheses.copy(), found.selected.copy()
+    sets, standing, errors = _chosen(found, hypotheses, located.signals, q)
+    labels = hypotheses.copy()
     for number, each in enumerate(sets, len(standing)):
-        labels[each.members], standing[hypotheses[each.members]] = number, False
+        labels[each.members] = number
     chances, broken = np.array([s.chance for s in sets]), standing != found.selected
     spent = (errors + np.cumsum(1 - chances)) / (standing.sum() + 1 + np.arange(len(sets)))
     spent = np.minimum.accumulate(spent[::-1])[::-1].clip(0, q)
@@ -77,8 +77,8 @@ def listing(found: FilterResult, hypotheses: np.ndarray, located: Located, q: fl
 
 def _chosen(
     found: FilterResult, hypotheses: np.ndarray, signals: list[Signal], q: float
-) -> tuple[list[Set], float]:
-    """The sets, surest first, and the errors expected among the discoveries that they leave.
+) -> tuple[list[Set], np.ndarray, float]:
+    """The sets, surest first; the discoveries that they leave, and the errors expected in those.
 
     Each starts at its best size. While the list is over its budget, one is widened or dropped:
     whichever loses least value for the doubt that it removes.
@@ -93,7 +93,7 @@ def _chosen(
         left, sliver = q * (standing.sum() + len(sets)) - errors, SLIVER * q * len(sets)
         over = sum(1 - each.chance for each in sets) - max(left, sliver)
         if over < 1e-9:
-            return sorted(sets, key=lambda each: -each.chance), errors
+            return sorted(sets, key=lambda each: -each.chance), standing, errors
         moves = _moves(ladders, q, over) if left > sliver else []
         _, i, k = min(moves or _moves(ladders, SLIVER * q, over))
         ladders[i] = ladders[i][k:]
