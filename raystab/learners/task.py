@@ -25,7 +25,7 @@ class Whole(NamedTuple):
 class Task:
     """The blinded data of one draw. Nothing in it tells which slot of a feature is real."""
 
-    x: np.ndarray  # (K slots, d columns, n rows), float32 standard scores
+    x: np.ndarray  # (K slots, d columns, n rows), float32 standard scores; `auto` may get `Coded`
     owner: np.ndarray  # (d,) the feature of each column; a category has a column per level
     groups: np.ndarray  # (d,) the hypothesis of each column; its columns were blinded together
     covariates: np.ndarray  # (c, n)

@@ -1,12 +1,17 @@
 """Compiled loops over float32 vectors. They release the GIL, so draws run side by side."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
-kernel = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "fastmath": True, "error_model": "numpy"}
+kernel = njit(**_OPTIONS)
+# For one that makes no array. Counting the references to its arguments can outlast its work.
+lean = njit(**_OPTIONS, _nrt=False)
 
 
-@kernel
+@lean
 def dot(a: np.ndarray, b: np.ndarray) -> np.float32:
     total = np.float32(0)
     for i in range(len(a)):
@@ -14,7 +19,7 @@ def dot(a: np.ndarray, b: np.ndarray) -> np.float32:
     return total
 
 
-@kernel
+@lean
 def add(to: np.ndarray, term: np.ndarray, weight: np.float32) -> None:
     for i in range(len(to)):
         to[i] += weight * term[i]

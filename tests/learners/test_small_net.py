@@ -28,17 +28,15 @@ def plain_cost(w, v, x, y, censored, hidden, line):
 def test_it_trains_and_scores_like_a_plain_net(outputs):
     rng = np.random.default_rng(0)
     x, y = (rng.standard_normal((2, rows, 30), np.float32) for rows in (8, outputs))
-    batches, net = (
-        small.Batches(x, y, rng.random((2, 30)) < 0.3),
-        small.Net.start(6, 2, outputs, rng),
-    )
+    batches = list(map(small.Batch, x, y, rng.random((2, 30)) < 0.3))
+    net = small.Net.start(6, 2, outputs, rng)
     w, v = (torch.tensor(part[0], requires_grad=True) for part in (net.w, net.v))
     optimiser = torch.optim.Adam([w, v], 0.02, small.BETAS, eps=1e-12)
     for step in range(1, 7):
         optimiser.zero_grad()
-        plain_cost(w, v, *(torch.tensor(a[step % 2]) for a in batches), 0.1, 0.2).backward()
+        plain_cost(w, v, *map(torch.tensor, batches[step % 2]), 0.1, 0.2).backward()
         optimiser.step()
-    small.steps(net, batches, 0, np.full(6, 0.02), np.full(6, 0.1), 0.2)
+        small.step(net, batches[step % 2], step, 0.02, 0.1, 0.2)
     assert net.w[0] == pytest.approx(w.detach().numpy(), abs=1e-4)
     assert net.v[0] == pytest.approx(v.detach().numpy(), abs=1e-4)
     inputs = torch.tensor(x[0], requires_grad=True)

@@ -10,6 +10,7 @@ from helpers import task
 from scipy import stats
 from scipy.special import gammaln, softmax
 
+from raystab.learners.coded import Coded
 from raystab.learners.sparse import effects, priors
 from raystab.learners.sparse.basis import given_rows, main_terms, normal_scores, product_terms
 from raystab.learners.sparse.chain import Chain
@@ -101,6 +102,38 @@ def test_the_residual_stays_that_of_the_model(kind):
     assert (sampler.latent.response >= sampler.latent.seen - 1e-5)[:, censored].all()
 
 
+def coded(x):
+    found = Coded(x.shape)
+    found[:, :] = x
+    return found
+
+
+def test_a_byte_keeps_measurements_closely_and_codes_exactly():
+    z = np.random.default_rng(0).standard_normal(20_000)
+    clusters = np.sign(z) + 0.01 * z
+    x = standardised(np.array([z, np.exp(z), z**3, clusters, z > 3, z.round()]).T).T[None]
+    errors = np.mean((coded(x.astype("f"))[:, :] - x) ** 2, axis=2)[0]
+    assert errors[:4].max() < 3e-4 and not errors[4:].any()
+
+
+@pytest.mark.parametrize("kind", ["continuous", "multiclass"])
+def test_terms_by_level_give_the_chain_of_terms_by_row(kind):
+    data = task(kind, n=203, slots=2, covariates=2)
+    x = coded(standardised((4 * data.x.T).round()).T.astype("f"))
+    data = replace(data, groups=np.array([0, 0, 1, 2, 3, 4, 5]))
+    plain, quick = chains = [chain(replace(data, x=each)) for each in (x[:, :], x)]
+    for sampler in chains:
+        sampler.propose_pairs(sampler.average(3).main)
+        sampler.propose_steps()
+        sampler.products.slot_prior[:] = 0
+        sampler.average(5)
+    assert (plain.products.shape >= 0).any()
+    for ours, wanted in ((quick.mains, plain.mains), (quick.products, plain.products)):
+        assert ours.norms == pytest.approx(wanted.norms, rel=2e-3)
+        assert ours.chance == pytest.approx(wanted.chance, abs=2e-3)
+    assert quick.residual == pytest.approx(plain.residual, abs=2e-3)
+
+
 def test_the_chain_finds_the_noise_and_the_slots_of_the_signals():
     sampler = chain(task(n=400))
     chances = sampler.average(60)
@@ -135,7 +168,7 @@ def test_screening_offers_a_product_across_slots():
 def test_the_best_step_is_found_and_pays_for_the_search():
     x = task(n=500).x[:, :1].swapaxes(0, 1)
     truth = standardised(1.0 * (x[0, 1] >= 0.75))
-    steps, prices = best_steps(x, 0.3 * truth[None, None], 1.0)
+    steps, prices = best_steps(x, 0.3 * truth[None, None].astype("f"), 1.0, x)
     assert steps[0, 1] == pytest.approx(-truth, abs=1e-3)
     assert prices[0, 1] < -2 < prices[0, 0] < 0
 

@@ -1,4 +1,4 @@
-"""A small sparse net, with its Adam steps as one compiled loop.
+"""A small sparse net, with its Adam step compiled.
 
     f(x) = B x + V bend(W x),    penalty = sum_j line rho(|B_j|) + hidden rho(|W_j|)
 
@@ -18,10 +18,10 @@ BETAS = (0.9, 0.99)
 SCORED_ROWS = 200
 
 
-class Batches(NamedTuple):
-    x: np.ndarray  # (batches, I, B), with the constant 1 last
-    y: np.ndarray  # (batches, C, B)
-    censored: np.ndarray  # (batches, B)
+class Batch(NamedTuple):
+    x: np.ndarray  # (I, B): the tested inputs, the covariates and the constant 1
+    y: np.ndarray  # (C, B)
+    censored: np.ndarray  # (B,)
 
 
 class Net(NamedTuple):
@@ -70,16 +70,14 @@ def forward(net: Net, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 
 @kernel
-def gradients(
-    net: Net, batches: Batches, at: int, hidden: float, line: float
-) -> tuple[np.ndarray, np.ndarray]:
+def gradients(net: Net, batch: Batch, hidden: float, line: float) -> tuple[np.ndarray, np.ndarray]:
     """By w and v, of the penalties and the mean squared error, summed over outputs / sqrt(C)."""
-    error, bent, slope = forward(net, batches.x[at])
+    error, bent, slope = forward(net, batch.x)
     outputs, rows = error.shape
     for c in range(outputs):
         for b in range(rows):
-            error[c, b] -= batches.y[at, c, b]
-            if batches.censored[at, b] and error[c, b] > 0:  # above a censored y there is no error
+            error[c, b] -= batch.y[c, b]
+            if batch.censored[b] and error[c, b] > 0:  # above a censored y there is no error
                 error[c, b] = 0
     first, scale = (
         np.empty((HIDDEN + outputs, rows), np.float32),
@@ -89,7 +87,7 @@ def gradients(
     for h in range(len(first)):
         for b in range(rows):
             first[h, b] = scale * (back[h, b] * slope[h, b] if h < HIDDEN else error[h - HIDDEN, b])
-    dw, dv = np.dot(first, batches.x[at].T), np.dot(error, bent.T)
+    dw, dv = np.dot(first, batch.x.T), np.dot(error, bent.T)
     _penalise(net.w[0, :HIDDEN], dw[:HIDDEN], net.tested, hidden)
     _penalise(net.w[0, HIDDEN:], dw[HIDDEN:], net.tested, line)
     for c in range(outputs):
@@ -113,16 +111,12 @@ def _penalise(w: np.ndarray, dw: np.ndarray, tested: int, strength: float) -> No
 
 
 @kernel
-def steps(
-    net: Net, batches: Batches, done: int, rates: np.ndarray, hidden: np.ndarray, line: float
-) -> None:
-    """A step for each rate, with the hidden penalty beside it, after `done` earlier steps."""
-    for i in range(len(rates)):
-        count = done + i + 1
-        dw, dv = gradients(net, batches, count % len(batches.x), hidden[i], line)
-        rate = np.float32(rates[i] * np.sqrt(1 - BETAS[1] ** count) / (1 - BETAS[0] ** count))
-        _adam(net.w.reshape(3, -1), dw.ravel(), rate)
-        _adam(net.v.reshape(3, -1), dv.ravel(), rate)
+def step(net: Net, batch: Batch, count: int, rate: float, hidden: float, line: float) -> None:
+    """The `count`-th, from 1."""
+    dw, dv = gradients(net, batch, hidden, line)
+    unbiased = np.float32(rate * np.sqrt(1 - BETAS[1] ** count) / (1 - BETAS[0] ** count))
+    _adam(net.w.reshape(3, -1), dw.ravel(), unbiased)
+    _adam(net.v.reshape(3, -1), dv.ravel(), unbiased)
 
 
 @kernel

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from raystab.learners.coded import column_runs
 from raystab.learners.sparse import priors
-from raystab.learners.sparse.basis import Given, product_terms
+from raystab.learners.sparse.basis import Given, places, product_terms
 from raystab.learners.sparse.effects import Effects, sweep
 from raystab.learners.sparse.latent import Latent, LeaveOneOut
 from raystab.learners.sparse.pairs import promising_pairs
@@ -81,7 +82,7 @@ class Chain:
         self.outputs, self.sweeps = len(self.residual), 0
         self.shares = np.full(self.outputs, 1 / self.outputs)  # of the prior variance
         prior = replace(prior, none=prior.none + task.candidates - len(terms))
-        self.mains = Effects.none(terms, prior, self.shares, task.groups)
+        self.mains = Effects.none(terms, given.lookup(task.x), prior, self.shares, task.groups)
         # A category is as likely to matter as any other feature, however many levels it has.
         self.mains.slot_prior[:] -= np.log(np.bincount(task.owner))[task.owner, None]
         self.pairs = np.empty((0, 2), dtype=int)
@@ -143,9 +144,13 @@ class Chain:
         """To the columns that show most sign of an effect, since any step has a slope."""
         mains = self.mains
         units = np.argsort(-mains.heat[0], kind="stable")[:STEPS]
-        x = self.task.x[:, units].swapaxes(0, 1)
-        steps, prices = best_steps(x, self.residual + mains.fitted(units), self.noise)
-        self.given.orthogonalise(steps[:, :, None])
+        steps = np.zeros((len(units), *mains.terms[0, :, 0].shape), np.float32)
+        x, prices = self.task.x, np.empty(steps.shape[:2])
+        for run in column_runs((len(x), len(units), x.shape[2])):
+            own, at = self.residual + mains.fitted(units[run]), places(x, units[run])
+            found = best_steps(x[:, units[run]].swapaxes(0, 1), own, self.noise, at)
+            steps[run, :, : at.shape[2]], prices[run] = found
+        self.given.orthogonalise(steps[:, :, None], mains.lookup, units)
         mains.offer_steps(units, steps, prices, self.residual)
 
     def align(self, sweeps: int) -> None:
@@ -167,4 +172,5 @@ class Chain:
 
     def _products(self) -> Effects:
         terms = product_terms(self.task.x, self.pairs, self.given)
-        return Effects.none(terms, priors.PRODUCTS, self.shares)
+        lookup = self.given.lookup(self.task.x, self.pairs)
+        return Effects.none(terms, lookup, priors.PRODUCTS, self.shares)

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raystab.learners.sparse.basis import LINES
+from raystab.learners.sparse.basis import LINES, squared_norms
+from raystab.learners.sparse.lookup import Lookup, open_account, project, settle, shift
 from raystab.learners.sparse.priors import Prior
-from raystab.learners.vectors import add, dot, kernel
+from raystab.learners.vectors import dot, kernel, lean
 
 # Sweeps between visits to a unit that shows no sign of an effect, and between looks at its curves.
 COLD_PERIODS = (6, 18)
@@ -25,7 +26,8 @@ ABSENT = -50.0  # the log prior of a shape that has no term
 class Effects(NamedTuple):
     """Shapes: U units, K slots, T terms, S shapes, C outputs."""
 
-    terms: np.ndarray  # (U, K, T, n), orthogonal within each shape
+    terms: np.ndarray  # (U, K, T, places), orthogonal within each shape
+    lookup: Lookup
     norms: np.ndarray  # (U, K, T) t't
     counts: np.ndarray  # (S + 1,) of the Dirichlet prior: no effect, then each shape
     lines: int  # how many shapes have no curves
@@ -45,14 +47,19 @@ class Effects(NamedTuple):
 
     @classmethod
     def none(
-        cls, terms: np.ndarray, prior: Prior, shares: np.ndarray, groups: np.ndarray | None = None
+        cls,
+        terms: np.ndarray,
+        lookup: Lookup,
+        prior: Prior,
+        shares: np.ndarray,
+        groups: np.ndarray | None = None,
     ) -> "Effects":
         """No unit has an effect yet. `shares` divide each prior variance among the outputs."""
-        units, slots, width, n = terms.shape
-        norms = np.einsum("usbn,usbn->usb", terms, terms).astype(float)
-        variances = prior.shapes[:, :, None] * shares / n
+        (units, slots, width, places), norms = terms.shape, squared_norms(terms, lookup.metric)
+        variances = prior.shapes[:, :, None] * shares / (lookup.codes.shape[1] or places)
         return cls(
             terms,
+            lookup,
             norms,
             np.append(float(prior.none), prior.counts),
             int(np.sum(prior.shapes[:, LINES:].sum(axis=1) == 0)),
@@ -88,7 +95,10 @@ class Effects(NamedTuple):
 
     def fitted(self, units: np.ndarray) -> np.ndarray:
         """(units, C, n): their current effects."""
-        return self.coefficients[units].swapaxes(1, 2) @ self.terms[units, self.slot[units]]
+        n = self.lookup.codes.shape[1] or self.terms.shape[3]
+        found = np.zeros((len(units), self.coefficients.shape[2], n), np.float32)
+        _add_effects(self, units, found)
+        return found
 
     def drop(self, units: np.ndarray, residual: np.ndarray) -> None:
         residual += self.fitted(units).sum(axis=0)
@@ -98,9 +108,10 @@ class Effects(NamedTuple):
     def offer_steps(
         self, units: np.ndarray, steps: np.ndarray, prices: np.ndarray, residual: np.ndarray
     ) -> None:
-        """Make `steps` (units, K, n) their last term. One that held its old step gives it up."""
+        """Make `steps` (units, K, places) their last term. One that held its old step gives it up."""
         self.drop(units[self.shape[units] == len(self.variances) - 1], residual)
-        self.terms[units, :, -1], self.norms[units, :, -1] = steps, np.sum(steps**2, axis=2)
+        self.terms[units, :, -1] = steps
+        self.norms[units, :, -1:] = squared_norms(steps[:, :, None], self.lookup.metric[units])
         self.prices[units, :, -1], self.heat[1, units] = prices, 2 * WARM
         self.occam[units] = _occam(self.norms[units], self.variances)
 
@@ -121,14 +132,45 @@ def _occam(norms: np.ndarray, variances: np.ndarray) -> np.ndarray:
     return -0.5 * sum(each, np.zeros(()))
 
 
+@lean
+def _add_effects(effects: Effects, units: np.ndarray, to: np.ndarray) -> None:
+    for i in range(len(units)):
+        if effects.coefficients[units[i]].any():
+            _shift(effects, units[i], effects.slot[units[i]], 1, to[i])
+            settle(effects.lookup, to[i])
+
+
+@lean
+def _shift(effects: Effects, u: int, s: int, sign: int, residual: np.ndarray) -> None:
+    shift(effects.lookup, u, s, effects.terms[u, s], effects.coefficients[u], sign, residual)
+
+
 @kernel
 def sweep(
     effects: Effects, residual: np.ndarray, noise: float, number: int, rng: np.random.Generator
 ) -> None:
     """Visit the units that are due in sweep `number`, in a random order."""
-    log_odds = shape_odds(effects, rng)
-    order = np.arange(len(effects.shape))
+    log_odds, order = shape_odds(effects, rng), np.arange(len(effects.shape))
     scratch = np.empty((*effects.norms.shape[1:], len(residual))), np.empty(effects.occam.shape[1:])
+    open_account(effects.lookup, residual)
+    _visit_due(effects, order, number, log_odds, residual, noise, *scratch, rng)
+    settle(effects.lookup, residual)
+    for group in np.flatnonzero(effects.holders > 1):
+        move_home(effects, int(group), residual, noise, rng)
+
+
+@lean
+def _visit_due(
+    effects: Effects,
+    order: np.ndarray,
+    number: int,
+    log_odds: np.ndarray,
+    residual: np.ndarray,
+    noise: float,
+    fit: np.ndarray,
+    odds: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
     for i in range(len(order)):
         swap = i + int(rng.random() * (len(order) - i))
         u, order[swap] = order[swap], order[i]
@@ -136,11 +178,9 @@ def sweep(
             curves = effects.heat[1, u] > WARM or (u - number) % COLD_PERIODS[1] == 0
             curved = effects.shape[u] >= effects.lines
             if curves or (curved and effects.cooling > 0):
-                visit(effects, u, log_odds, residual, noise, *scratch, rng)
+                visit(effects, u, log_odds, residual, noise, fit, odds, rng)
             elif not curved:
-                visit(effects, u, log_odds[: effects.lines], residual, noise, *scratch, rng)
-    for group in np.flatnonzero(effects.holders > 1):
-        move_home(effects, int(group), residual, noise, rng)
+                visit(effects, u, log_odds[: effects.lines], residual, noise, fit, odds, rng)
 
 
 @kernel
@@ -155,7 +195,7 @@ def shape_odds(effects: Effects, rng: np.random.Generator) -> np.ndarray:
     return counts[1:]
 
 
-@kernel
+@lean
 def visit(
     effects: Effects,
     u: int,
@@ -185,9 +225,9 @@ def visit(
         for t in range(shapes):
             odds[s, t] = log_odds[t] + prior
             odds[s, t] += effects.occam[u, s, t] + effects.prices[u, s, t]
+        project(effects.lookup, u, s, terms[s], norms[s, :width], residual, fit[s])
         for b in range(width):
             for c in range(len(residual) if norms[s, b] > 0 else 0):
-                fit[s, b, c] = dot(terms[s, b], residual[c])
                 for t in range(shapes):
                     gain = variances[t, b, c] / (1 + variances[t, b, c] * norms[s, b])
                     odds[s, t] += gain * fit[s, b, c] ** 2 / (2 * noise)
@@ -196,22 +236,20 @@ def visit(
         hold(effects, u, s, t, fit[s], residual, noise, rng)
 
 
-@kernel
+@lean
 def release(effects: Effects, u: int, residual: np.ndarray) -> None:
     """Give unit u's effect, if it has one, back to the residual."""
     if effects.shape[u] < 0:
         return
-    weights = effects.coefficients[u]
-    for b in range(len(weights)):
+    _shift(effects, u, effects.slot[u], 1, residual)
+    for b in range(effects.coefficients.shape[1]):
         for c in range(len(residual)):
-            if weights[b, c] != 0:
-                add(residual[c], effects.terms[u, effects.slot[u], b], weights[b, c])
-                weights[b, c] = 0
+            effects.coefficients[u, b, c] = 0
     effects.shape[u] = -1
     effects.holders[effects.groups[u]] -= 1
 
 
-@kernel
+@lean
 def hold(
     effects: Effects,
     u: int,
@@ -231,7 +269,7 @@ def hold(
             if variances[b, c] > 0 and norms[b] > 0:
                 gain = variances[b, c] / (1 + variances[b, c] * norms[b])
                 weights[b, c] = gain * fit[b, c] + np.sqrt(gain * noise) * rng.standard_normal()
-                add(residual[c], effects.terms[u, s, b], -weights[b, c])
+    _shift(effects, u, s, -1, residual)
 
 
 @kernel
@@ -244,14 +282,11 @@ def move_home(
     units, moved = np.flatnonzero((effects.groups == group) & (effects.shape >= 0)), residual.copy()
     log_ratio = 0.0
     for u in units:
-        terms, weights = effects.terms[u], effects.coefficients[u]
         log_ratio += effects.prices[u, new, effects.shape[u]]
         log_ratio -= effects.prices[u, old, effects.shape[u]]
-        for b in range(len(weights)):
-            for c in range(len(residual)):
-                if weights[b, c] != 0:
-                    add(moved[c], terms[old, b], weights[b, c])
-                    add(moved[c], terms[new, b], -weights[b, c])
+        _shift(effects, u, old, 1, moved)
+        _shift(effects, u, new, -1, moved)
+    settle(effects.lookup, moved)
     before, after = dot(residual.ravel(), residual.ravel()), dot(moved.ravel(), moved.ravel())
     if np.log(rng.random()) < log_ratio + (before - after) / (2 * noise):
         residual[:] = moved
@@ -260,7 +295,7 @@ def move_home(
             effects.slot[u] = new
 
 
-@kernel
+@lean
 def _choose(
     effects: Effects, u: int, odds: np.ndarray, shapes: int, uniform: float
 ) -> tuple[int, int]:

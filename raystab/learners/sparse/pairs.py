@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from raystab.learners.coded import cells, column_runs
+from raystab.learners.sparse.lookup import FAR
 from raystab.learners.task import Task
 
 PAIRS = 30
 SCANNED_SLOTS = 1200
-_PART_BYTES = 2**21  # of the table at a time, so that no whole copy is made
+_RUN_CELLS = 2**20  # of the scanned slots at a time
 
 
 def promising_pairs(
@@ -17,22 +19,23 @@ def promising_pairs(
     # A column that acts through a product moves the residual's spread.
     spread = np.abs(residual).sum(axis=0)
     spread -= spread.mean()
-    parts = np.array_split(task.x, min(d, 1 + task.x.nbytes // _PART_BYTES), axis=1)
-    hint = np.concatenate([(np.abs(part).clip(max=4) @ spread).max(axis=0) for part in parts])
+    parts = (task.x[:, run] for run in column_runs(task.x.shape))
+    hint = np.concatenate([(np.abs(part).clip(max=FAR) @ spread).max(axis=0) for part in parts])
     hint /= np.sqrt(n) * spread.std() + 1e-9
     columns = np.sort(np.argsort(-hint - 5 * chance.sum(axis=1))[: SCANNED_SLOTS // slots])
-    m = len(columns)
-    x = np.take(task.x, columns, axis=1)
-    x.clip(-4, 4, out=x)
+    m, inputs = len(columns), (d * np.arange(slots)[:, None] + columns).ravel()
     bonus = np.log1p(chance[columns].T * chance.size / max(chance.sum(), 3)).astype(np.float32)
     lead = residual[0] if len(residual) == 1 else np.linalg.svd(residual, full_matrices=False)[2][0]
     lead = lead / np.sqrt(2 * np.vdot(lead, lead))
+    fits = [np.zeros(((slots - a) * m, m), np.float32) for a in range(slots)]
+    for rows in np.array_split(np.arange(n), 1 + n * len(inputs) // _RUN_CELLS):
+        x = cells(task.x, inputs, rows, FAR)
+        for a, fit in enumerate(fits):
+            fit += x[a * m :] @ (x[a * m : (a + 1) * m] * lead[rows]).T
     score = np.zeros((m, m), np.float32)
-    for a in range(slots):
-        fit = x[a:].reshape(-1, n) @ (x[a] * lead).T
-        score = np.maximum(
-            score, (fit.reshape(-1, m, m) ** 2 + bonus[a:, :, None] + bonus[a]).max(axis=0)
-        )
+    for a, fit in enumerate(fits):
+        each = fit.reshape(-1, m, m) ** 2 + bonus[a:, :, None] + bonus[a]
+        score = np.maximum(score, each.max(axis=0))
     owner = task.owner[columns]
     score = np.maximum(score, score.T) * (owner[:, None] < owner)
     best = np.argpartition(-score.ravel(), min(count, m * m - 1))[:count]
