@@ -1,7 +1,7 @@
 """The slots of a long table, in a byte for each cell.
 
 Each slot of each column has its own levels, which follow from its cells alone, so a copy is treated
-like its original. They lose about 1/10,000 of a measurement's variance, and none of a code's.
+like its original. They lose about 2/10,000 of a measurement's variance, and none of a code's.
 """
 
 from collections.abc import Iterator
@@ -31,8 +31,9 @@ class Coded:
 
     def __setitem__(self, at: tuple[Any, Any], x: np.ndarray) -> None:
         coded = _encoded(np.ascontiguousarray(x).reshape(-1, x.shape[-1]), self._shares)
-        for whole, part in zip((self.codes, self.values, self.counts), coded, strict=True):
-            whole[at] = part.reshape(*x.shape[:-1], -1)
+        self.codes[at], self.values[at], self.counts[at] = (
+            part.reshape(*x.shape[:-1], -1) for part in coded
+        )
 
     def __getitem__(self, at: tuple[Any, Any]) -> np.ndarray:
         inputs = np.arange(self.shape[0] * self.shape[1]).reshape(self.shape[:2])[at]

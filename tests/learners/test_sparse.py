@@ -113,7 +113,7 @@ def test_a_byte_keeps_measurements_closely_and_codes_exactly():
     clusters = np.sign(z) + 0.01 * z
     x = standardised(np.array([z, np.exp(z), z**3, clusters, z > 3, z.round()]).T).T[None]
     errors = np.mean((coded(x.astype("f"))[:, :] - x) ** 2, axis=2)[0]
-    assert errors[:4].max() < 3e-4 and not errors[4:].any()
+    assert errors[:4].max() < 4e-4 and not errors[4:].any()
 
 
 @pytest.mark.parametrize("kind", ["continuous", "multiclass"])

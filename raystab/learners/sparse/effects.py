@@ -108,7 +108,7 @@ class Effects(NamedTuple):
     def offer_steps(
         self, units: np.ndarray, steps: np.ndarray, prices: np.ndarray, residual: np.ndarray
     ) -> None:
-        """Make `steps` (units, K, places) their last term. One that held its old step gives it up."""
+        """Make `steps` (units, K, places) their last term. An old step is given up."""
         self.drop(units[self.shape[units] == len(self.variances) - 1], residual)
         self.terms[units, :, -1] = steps
         self.norms[units, :, -1:] = squared_norms(steps[:, :, None], self.lookup.metric[units])
