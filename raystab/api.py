@@ -118,7 +118,7 @@ def make_knockoffs(
     Covariates, constant columns and identifiers are left as they are.
     """
     config = load_config(config).updated({"knockoffs.copies": copies, "seed": seed})
-    frame = as_frame(X)
+    frame = as_frame(X, narrow=False)
     found = arrange_columns(X, config.data, covariates, subject, time)
     features = found.features
     modelled = Modelled.of(features, found.covariates, found.rows, found.left_out, config.knockoffs)

@@ -58,17 +58,17 @@ class Study:
         exposure: Any = None,
     ) -> None:
         X, config = with_exposure(X, load_config(config), exposure)
-        frame = as_frame(X)
         if knockoffs is not None:  # they are not conditional on the depth
             config = config.updated({"data.depth": "none"})
         data, rows = arrange(X, y, config, covariates, subject, time)
         features, supplied = data.features, None
         if not (isinstance(groups, str) and groups == "auto"):
-            config = config.updated({"knockoffs.groups": named.as_setting(groups, frame, features)})
+            setting = named.as_setting(groups, as_frame(X), features)
+            config = config.updated({"knockoffs.groups": setting})
         if knockoffs is not None:
             if config.knockoffs.draws not in ("auto", 1):
                 raise InputError("Your own knockoffs are one draw. Set knockoffs.draws to 1.")
-            supplied = adopt(knockoffs, frame, data.kept_rows, features)
+            supplied = adopt(knockoffs, as_frame(X), data.kept_rows, features)
             config = config.updated({"knockoffs.copies": len(supplied), "knockoffs.draws": 1})
         self._asked, self.config = config, settled(config, features)
         self.data = data

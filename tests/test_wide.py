@@ -76,7 +76,7 @@ def test_narrow_storage_gives_the_same_result():
     x = genotypes(300, 200, rng)
     y = x[:, 50] + rng.standard_normal(300)
     small, large = (raystab.select(x.astype(kind), y, config=QUICK) for kind in (np.int8, float))
-    assert raystab.Study(x.astype(np.int8), y).data.features.values.dtype == np.float32
+    assert raystab.Study(x.astype(np.int8), y).data.features.values.dtype == np.int8
     assert (small.scores == large.scores).all()
     assert small.about["data_hash"] == large.about["data_hash"]
     assert "x50" in small.selected

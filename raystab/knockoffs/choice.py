@@ -7,10 +7,10 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from raystab import config
 from raystab.base.errors import InputError
+from raystab.base.packing import Packed
 from raystab.base.streams import stream
 from raystab.base.threads import cores, threads
 from raystab.hypotheses.groups import Hypotheses
@@ -21,7 +21,7 @@ from raystab.knockoffs.diagnostics import FLAGGED_SHARE, Diagnostics, diagnose, 
 from raystab.knockoffs.grouping import COARSENESS, LARGEST_JOIN, grouped
 from raystab.knockoffs.margins import look_gaussian
 from raystab.knockoffs.models import Modeller
-from raystab.knockoffs.samplers import Fitted
+from raystab.knockoffs.samplers import Fitted, Stowed
 from raystab.table.columns import Columns
 from raystab.table.order import Sorted
 from raystab.table.rows import Rows
@@ -46,6 +46,14 @@ class Attempt(NamedTuple):
     hypotheses: Hypotheses
     fitted: Fitted
     diagnostics: Diagnostics
+
+
+class Settled(NamedTuple):
+    """What is kept of a block."""
+
+    hypotheses: Hypotheses
+    fitted: Fitted
+    separation: np.ndarray
 
 
 def choose(
@@ -82,8 +90,8 @@ def choose(
             found = Diagnostics.joined([each.diagnostics for each in tried.values()])
             if found.passed or not automatic:
                 pilots.clear()
-                attempts = _all_blocks(layout, tried, fitter, model, level)
-                return _joined(model, layout, attempts, found, rejected)
+                settled = _all_blocks(layout, tried, fitter, model, level)
+                return _joined(model, layout, settled, found, rejected)
             count = sum(each.hypotheses.count for each in tried.values())
             rejected.append(
                 f"{model} with {count} hypotheses: {found.worst:.0%} of the features fail"
@@ -127,11 +135,11 @@ class Fitter:
             )
         )
 
-    def fit(self, model: config.Model, level: int) -> Attempt:
+    def fit(self, model: config.Model, level: int) -> Settled:
         """Without the tests."""
         hypotheses = self.hypotheses(level)
         fitted, copy = self._drawn(model, hypotheses)
-        return Attempt(hypotheses, fitted, Diagnostics(separation(self.features, copy)))
+        return Settled(hypotheses, fitted, separation(self.features, copy))
 
     def attempt(self, model: config.Model, level: int) -> Attempt:
         tried = self._tested(model, self.hypotheses(level))
@@ -161,32 +169,30 @@ def _all_blocks(
     fitter: Callable[[Block], Fitter],
     model: config.Model,
     level: int,
-) -> list[Attempt]:
+) -> list[Settled]:
+    done = {b: Settled(t.hypotheses, t.fitted, t.diagnostics.separation) for b, t in tried.items()}
     if len(layout.blocks) == 1:
-        return [tried[0]]
+        return [done[0]]
+
+    def stowed(b: int) -> Settled:
+        own, fitted, apart = done.get(b) or fitter(layout.blocks[b]).fit(model, level)
+        return Settled(own, replace(fitted, sampler=Stowed(Packed.of(fitted.sampler))), apart)
+
     with threads(1), ThreadPoolExecutor(cores()) as executor:
-        numbers = range(len(layout.blocks))
-        return list(
-            executor.map(
-                lambda b: tried.get(b) or fitter(layout.blocks[b]).fit(model, level), numbers
-            )
-        )
+        return list(executor.map(stowed, range(len(layout.blocks))))
 
 
 def _joined(
-    model: str, layout: Layout, attempts: list[Attempt], found: Diagnostics, rejected: list[str]
+    model: str, layout: Layout, settled: list[Settled], found: Diagnostics, rejected: list[str]
 ) -> Knockoffs:
-    blocks, (own, fitted, diagnostics) = (
-        [b.features for b in layout.blocks],
-        zip(*attempts, strict=True),
-    )
+    blocks, (own, fitted, apart) = [b.features for b in layout.blocks], zip(*settled, strict=True)
     back, detail, hypotheses = np.concatenate(blocks).argsort(), fitted[0].detail, own[0]
     if len(blocks) > 1:
         detail += f", in {len(blocks)} blocks given {layout.factors.shape[1]} factors"
         starts = np.cumsum([0, *(each.count for each in own)])
         groups = np.concatenate([each.groups + at for each, at in zip(own, starts, strict=False)])
-        hypotheses = Hypotheses(pd.factorize(groups[back])[0])
-    found = replace(found, separation=np.concatenate([d.separation for d in diagnostics])[back])
+        hypotheses = Hypotheses(groups).reordered(back)
+    found = replace(found, separation=np.concatenate(apart)[back])
     return Knockoffs(model, detail, hypotheses, blocks, list(fitted), found, rejected)
 
 

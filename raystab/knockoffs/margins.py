@@ -12,7 +12,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from raystab.base.errors import InputError
-from raystab.table.columns import Columns, compact, standardised
+from raystab.table.columns import Columns, standardised
+from raystab.table.storage import compact
 
 
 @dataclass(frozen=True)

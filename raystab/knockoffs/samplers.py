@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from raystab.base.packing import Packed
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.factor import AutoencoderSampler, FactorSampler
 from raystab.knockoffs.gaussian import GaussianSampler
@@ -31,6 +32,16 @@ class Drawn:
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         return self.copies
+
+
+@dataclass(frozen=True)
+class Stowed:
+    """Of one block among many."""
+
+    packed: Packed[Sampler]
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        return self.packed.opened().draw(rng)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from raystab.hypotheses.groups import members
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import principal_loadings
 from raystab.knockoffs.matching import donors
-from raystab.table.columns import compact
+from raystab.table.storage import compact
 
 
 class Step(NamedTuple):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+from raystab.base.packing import Packed
 from raystab.base.regression import forward_fit
 from raystab.base.streams import stream, substream_seed
 from raystab.knockoffs.blinding import Keys
@@ -29,8 +30,8 @@ class Part:
 
     features: Columns  # without their rows
     columns: np.ndarray  # their places among the table's encoded columns
-    real: np.ndarray  # (d, n) as `Columns.encoded` gives them, times 2^12, which is whole
-    filling: Filling | None
+    real: Packed[np.ndarray]  # (d, n) as `Columns.encoded` gives them, times 2^12, which is whole
+    filling: Packed[Filling | None]
     sampler: Sampler
 
     @classmethod
@@ -42,16 +43,20 @@ class Part:
         kind = np.int16 if max(scores.max(), -scores.min()) < 7.9 else np.int32
         bare = Columns(features.names, np.empty((0, len(block))), features.kinds, features.levels)
         real = np.ascontiguousarray(scores.T * 2**12, kind)
-        return cls(bare, columns, real, Filling.of(features, rows, fitted.fills), fitted.sampler)
+        filling = Filling.of(features, rows, fitted.fills)
+        if len(block) == len(table.features):
+            return cls(bare, columns, Packed(real), Packed(filling), fitted.sampler)
+        return cls(bare, columns, Packed.of(real), Packed.of(filling), fitted.sampler)
 
     def slots(self, places: np.ndarray, rng: Generator | None) -> np.ndarray:
         """(K, d, n): each column, then its copies if any, at their `places` (K, d)."""
-        x, at = np.empty((len(places), *self.real.shape), np.float32), np.arange(len(self.real))
-        x[places[0], at] = self.real / np.float32(2**12)
+        real = self.real.opened()
+        x, at = np.empty((len(places), *real.shape), np.float32), np.arange(len(real))
+        x[places[0], at] = real / np.float32(2**12)
         for place, copy in zip(places[1:], self.sampler.draw(rng) if rng else [], strict=True):
             x[place, at] = self.features.encoded(copy)[0].T
-        if self.filling:
-            self.filling.fill(x)
+        if filling := self.filling.opened():
+            filling.fill(x)
         return x
 
 

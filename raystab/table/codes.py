@@ -1,6 +1,6 @@
 """Numbers that stand for a gap, such as -999."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -70,23 +70,18 @@ def _tail(distinct: np.ndarray, counts: np.ndarray, columns: int) -> _Tail | Non
 
 
 def find_codes(
-    names: Sequence[Hashable], ordered: np.ndarray, keep: Collection[Hashable], among: np.ndarray
+    names: Sequence[Hashable],
+    parts: Iterable[np.ndarray],
+    keep: Collection[Hashable],
+    among: np.ndarray,
 ) -> dict[int, list[float]]:
-    """The codes in each column that has any. `ordered` is (p, n), sorted, with NaN last."""
-    if ordered.shape[1] < 3:
-        return {}
-    each = np.arange(len(ordered))
-    last = np.full(len(ordered), ordered.shape[1] - 1)
-    gaps = np.flatnonzero(np.isnan(ordered[:, -1]))
-    last[gaps] -= np.isnan(ordered[gaps]).sum(axis=1)
-    ends = np.stack([ordered[:, 0], ordered[each, last]], dtype=float)
-    repeated = ends == np.stack([ordered[:, 1], ordered[each, last - 1]])
-    suspect = _usual(ends) | (repeated & (ends % 1 == 0) & (np.abs(ends) >= 20))
+    """The codes in each column that has any. A part is (columns, n), sorted, with NaN last."""
+    columns = (pair for part in parts for pair in zip(part, _suspect(part), strict=True))
     tails = [
         (j, tail)
-        for j in np.flatnonzero(among & suspect.any(axis=0) & (ends[1] - ends[0] >= 3)).tolist()
-        if names[j] not in keep
-        for tail in _tails(ordered[j, : last[j] + 1].astype(float), len(ordered))
+        for j, (column, suspect) in enumerate(columns)
+        if suspect and among[j] and names[j] not in keep
+        for tail in _tails(column[~np.isnan(column)], len(names))
     ]
     used = {value for _, tail in tails if tail.verdict == "code" for value in tail.values}
     found: dict[int, list[float]] = {}
@@ -102,6 +97,16 @@ def find_codes(
                 "in data.keep."
             )
     return found
+
+
+def _suspect(ordered: np.ndarray) -> np.ndarray:
+    if ordered.shape[1] < 3:
+        return np.zeros(len(ordered), dtype=bool)
+    each, last = np.arange(len(ordered)), np.sum(~np.isnan(ordered), axis=1).clip(1) - 1
+    ends = np.stack([ordered[:, 0], ordered[each, last]])
+    repeated = ends == np.stack([ordered[:, 1], ordered[each, last - 1]])
+    suspect = _usual(ends) | (repeated & (ends % 1 == 0) & (np.abs(ends) >= 20))
+    return suspect.any(axis=0) & (ends[1] - ends[0] >= 3)
 
 
 def _tails(column: np.ndarray, columns: int) -> list[_Tail]:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -15,10 +16,10 @@ from raystab.table.cells.dates import LEAST_NUMBER
 from raystab.table.codes import code_phrase, find_codes
 from raystab.table.genome import Genome
 from raystab.table.notes import by_change
+from raystab.table.storage import PART_CELLS, Store
 
 Kind: TypeAlias = Literal["continuous", "zero-heavy", "ordinal", "binary", "categorical"]
 
-PART_CELLS = 2**20
 _DATES = "dates; turn them into a number, such as an age, to test them"
 _NUMBERED = r"[\s_.-]?(id|no\.?|nr\.?|num|number|code|#)"
 _WHO = "subject|subj|patient|pat|sample|participant|person|case|record|row|family|animal|mouse"
@@ -38,7 +39,7 @@ _ARM = re.compile(r"(?i)arms?|treatment|trt|group")
 @dataclass(frozen=True)
 class Columns:
     names: list[Hashable]
-    values: np.ndarray  # (n, p) float32 or float64; NaN is a gap; labels are codes into `levels`
+    values: np.ndarray  # (n, p) maybe `compact`; NaN is a gap; labels are codes into `levels`
     kinds: list[Kind]
     levels: list[list[object]]  # empty for a column of numbers
     genome: Genome | None = None
@@ -78,7 +79,7 @@ class Columns:
         return found
 
     def beside(self, other: "Columns") -> "Columns":
-        values = np.hstack([self.values, other.values])
+        values = np.hstack([self.values, other.values], dtype=float)
         return Columns(
             self.names + other.names, values, self.kinds + other.kinds, self.levels + other.levels
         )
@@ -120,15 +121,6 @@ def tamed(column: np.ndarray) -> np.ndarray:
     return column.clip(ordered[1], ordered[-2]) if ordered[1] < ordered[-2] else column
 
 
-def compact(values: np.ndarray) -> np.ndarray:
-    """In the narrowest floats that lose nothing."""
-    for kind in (np.float16, np.float32):
-        with np.errstate(over="ignore"):
-            if all(np.array_equal(v.astype(kind), v, equal_nan=True) for v in (values[:1], values)):
-                return values.astype(kind)
-    return values
-
-
 def standardised(values: np.ndarray) -> np.ndarray:
     """Mean 0 and variance 1, with gaps at the mean.
 
@@ -162,12 +154,12 @@ def type_columns(
     wanted = set(names if covariates else keep)
     plain = np.array([dtype.kind in "fiub" for dtype in frame.dtypes], dtype=bool)
     plain &= ~frame.columns.isin(list(categorical))
-    narrow = all(isinstance(t, np.dtype) and np.can_cast(t, np.float32) for t in set(frame.dtypes))
-    values = np.full(frame.shape, np.nan, np.float32 if narrow and plain.all() else float, "F")
-    for part in np.array_split(np.flatnonzero(plain), 1 + values.size // (8 * PART_CELLS)):
-        values[:, part] = frame.iloc[:, part].to_numpy(values.dtype, na_value=np.nan)
-    for j in np.flatnonzero(np.isinf(values).any(axis=0)).tolist():
-        cells.check_finite(frame.iloc[:, j], values[:, j])
+    store = Store(frame.shape)
+    for part in store.spans(np.flatnonzero(plain)):
+        block = frame.iloc[:, part].to_numpy(float, na_value=np.nan)
+        for i in np.flatnonzero(np.isinf(block).any(axis=0)).tolist():
+            cells.check_finite(frame.iloc[:, part[i]], block[:, i])
+        store[part] = block
     levels: list[list[object]] = [[] for _ in names]
     reasons: dict[int, str] = {}
     changes: dict[int, list[str]] = defaultdict(list)
@@ -183,41 +175,34 @@ def type_columns(
             names[j] in categorical
             or (numbers := cells.as_numbers(column, decimal, changes[j])) is None
         ):
-            values[:, j], levels[j] = cells.as_labels(column, changes[j])
+            store[j], levels[j] = cells.as_labels(column, changes[j])
         else:
-            values[:, j] = numbers
-    ordered = np.sort(values.T, axis=1)
+            store[j] = numbers
     amounts = np.array([not labels for labels in levels], dtype=bool)
     amounts &= np.array([not _is_numbering(name) for name in names], dtype=bool)
-    for j, codes in find_codes(names, ordered, keep, amounts).items():
-        values[np.isin(values[:, j], codes), j] = np.nan
-        ordered[j] = np.sort(values[:, j])
+    for j, codes in find_codes(names, store.ordered(), keep, amounts).items():
+        store[j] = np.where(np.isin(store[j], codes), np.nan, store[j])
         changes[j].append(code_phrase(codes))
     kinds: list[Kind] = []
-    for j, name in enumerate(names):
-        counts = _counts(ordered[j])
-        if (
-            len(counts) == 1
-            and ordered[j, 0] == 1
-            and counts[0] < 0.9 * len(frame)
-            and not levels[j]
-        ):
-            values[:, j], counts = values[:, j] == 1, np.append(len(frame) - counts, counts)
+    for j, ordered in enumerate(chain.from_iterable(store.ordered())):
+        name, counts = names[j], _counts(ordered)
+        if len(counts) == 1 and ordered[0] == 1 and counts[0] < 0.9 * len(frame) and not levels[j]:
+            store[j], counts = store[j] == 1, np.append(len(frame) - counts, counts)
             levels[j] = [cells.BLANK, 1]
             changes[j].append("1 is yes and a blank is no")
-        if covariates and not levels[j] and name not in keep and _are_sites(name, ordered[j]):
-            values[:, j], levels[j] = cells.as_labels(pd.Series(values[:, j]).astype("Int64"))
+        if covariates and not levels[j] and name not in keep and _are_sites(name, ordered):
+            store[j], levels[j] = cells.as_labels(pd.Series(store[j]).astype("Int64"))
             changes[j].append("the numbers are labels")
         if j not in reasons and (
             reason := _unusable_labels(counts)
             if levels[j] or len(counts) < 2
-            else name not in wanted and _unusable_numbers(name, ordered[j], counts)
+            else name not in wanted and _unusable_numbers(name, ordered, counts)
         ):
             reasons[j] = reason
         ranked = bool(levels[j]) and cells.is_ordered(frame.iloc[:, j])
         kinds.append(_kind(counts, bool(levels[j]), ranked))
     kept = np.array([j for j in range(len(names)) if j not in reasons], dtype=int)
-    del ordered
+    values = store.values.astype(float) if covariates else store.values
     every = Columns(names, values, kinds, levels)
     return (
         every.only(kept) if reasons else every,

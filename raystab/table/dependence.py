@@ -203,8 +203,8 @@ def _sort_keys(values: np.ndarray) -> np.ndarray:
     """The few columns that the file is sorted by, first or later: they seldom fall, or rise."""
 
     def turns(rows: np.ndarray) -> np.ndarray:
-        steps = np.diff(rows, axis=0)
-        return np.minimum(np.sum(steps > 0, axis=0), np.sum(steps < 0, axis=0))
+        later, earlier = rows[1:], rows[:-1]
+        return np.minimum(np.sum(later > earlier, axis=0), np.sum(later < earlier, axis=0))
 
     share = turns(values) / turns(stream(0, "dependence").permutation(values)).clip(1)
     keys = np.argsort(share, kind="stable")[:_KEYS]

@@ -1,12 +1,13 @@
 """Sequencing depth, which every count in a row shares. It is found from X alone."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from raystab.table.columns import Columns
+from raystab.table.storage import PART_CELLS
 
 _FEWEST_COLUMNS, _LEAST_TOP_COUNT = 20, 10
 # The variance of the sum of standardised columns, over what independent ones would give.
@@ -30,11 +31,11 @@ class Depth(NamedTuple):
 
 def depth_of(features: Columns) -> Depth | None:
     """None unless the table is counts or shares."""
-    head = np.nan_to_num(features.values[:20])
+    head = np.nan_to_num(features.values[:20].astype(float))
     amounts = (head >= 0).all(axis=0) & ~np.array(list(map(bool, features.levels)))
     whole = amounts & ~(head % 1).any(axis=0)
     least = max(_FEWEST_COLUMNS, 2 * len(amounts) / 3)
-    if whole.sum() >= least and _are_counts(_cells(features, whole)):
+    if whole.sum() >= least and _are_counts(features, whole):
         # In deep samples, how many features are found is biology more than depth.
         which, measure, most = whole, TOTAL, 2 / 3
         what = "counts, and their depth differs by row"
@@ -43,8 +44,9 @@ def depth_of(features: Columns) -> Depth | None:
         what = "shares of a whole, and their zeros may follow the depth"
     else:
         return None
-    cells = _cells(features, which).astype(float)
-    found, above = {measure: MEASURES[measure](cells)}, MEASURES[ABOVE](cells)
+    both = [(MEASURES[measure](some), MEASURES[ABOVE](some)) for some in _rows(features, which)]
+    depth, above = np.hstack(both)
+    found = {measure: depth}
     if above.mean() < most and len(np.unique(above)) > 3:
         found[ABOVE] = above
     return Depth(
@@ -55,19 +57,31 @@ def depth_of(features: Columns) -> Depth | None:
     )
 
 
-def _cells(features: Columns, which: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(features.values[:, which], copy=False)
+def _rows(features: Columns, which: np.ndarray) -> Iterator[np.ndarray]:
+    """Those columns' cells, a few rows at a time."""
+    step = max(64, PART_CELLS // len(which))
+    for at in range(0, len(features.values), step):
+        yield _zeroed(features.values[at : at + step, which].astype(float))
 
 
-def _are_counts(counts: np.ndarray) -> bool:
+def _zeroed(cells: np.ndarray) -> np.ndarray:
+    cells[np.isnan(cells)] = 0
+    return cells
+
+
+def _are_counts(features: Columns, which: np.ndarray) -> bool:
     """Genotypes, answers and pixels are whole numbers too, but have a ceiling in common."""
-    tops = counts.max(axis=0)
+    columns = np.flatnonzero(which)
+    tops = np.hstack([np.fmax.reduce(part.values) for part in features.parts(columns)])
     if tops.max() < _LEAST_TOP_COUNT or np.sum(tops == tops.max()) > max(2, len(tops) / 50):
         return False
-    if counts.min() < 0 or (counts != np.rint(counts)).any():
-        return False
-    together = np.var(counts @ (1 / counts.std(axis=0).clip(1e-9)))
-    return bool(together > _INFLATION * len(tops) and np.ptp(counts.sum(axis=1)))
+    together, totals = np.zeros((2, len(features.values)))
+    for counts in (_zeroed(part.values) for part in features.parts(columns)):
+        if counts.min() < 0 or (counts != np.rint(counts)).any():
+            return False
+        together += counts @ (1 / counts.std(axis=0).clip(1e-9))
+        totals += counts.sum(axis=1)
+    return bool(together.var() > _INFLATION * len(tops) and np.ptp(totals))
 
 
 def _shares(features: Columns, amounts: np.ndarray, head: np.ndarray) -> np.ndarray | None:
@@ -76,7 +90,7 @@ def _shares(features: Columns, amounts: np.ndarray, head: np.ndarray) -> np.ndar
     for which in (amounts, fractions):
         sums = head[:, which].sum(axis=1)
         if which.sum() >= _FEWEST_COLUMNS and np.ptp(sums) < 0.02 * sums.mean():
-            shares = _cells(features, which)
-            if (shares == 0).any() and (shares != np.rint(shares)).any():
+            seen = [((s == 0).any(), (s != np.rint(s)).any()) for s in _rows(features, which)]
+            if np.any(seen, axis=0).all():
                 return which
     return None

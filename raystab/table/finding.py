@@ -162,7 +162,7 @@ def _coded(witness: Witness) -> list[keys.Key]:
     labels = [j for j, levels in enumerate(features.levels) if len(levels) >= _CODED_SUBJECTS]
     n, p = features.values.shape
     for j in dict.fromkeys([*labels, *range(min(p, _MOST_CODES)), *range(p)[-_MOST_CODES:]]):
-        values = features.values[:, j]
+        values = features.values[:, j].astype(float)
         _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
         if _CODED_SUBJECTS <= len(sizes) <= 0.6 * n and sizes.max() <= n / 5:
             found.append(keys.Key(features.names[j], str(features.names[j]), codes))

@@ -10,6 +10,7 @@ from scipy import sparse
 from raystab.base.errors import InputError, suggest
 from raystab.table import limits
 from raystab.table.notes import noted, set_aside, some
+from raystab.table.storage import compact
 
 
 def comes_from(table: Any, library: str) -> bool:
@@ -17,18 +18,18 @@ def comes_from(table: Any, library: str) -> bool:
     return any(kind.__module__.partition(".")[0] == library for kind in type(table).__mro__)
 
 
-def as_frame(table: Any, what: str = "X") -> pd.DataFrame:
-    """Columns without names become x0, x1, ..."""
+def as_frame(table: Any, what: str = "X", narrow: bool = True) -> pd.DataFrame:
+    """Columns without names become x0, x1, ... A sparse matrix's type is made `narrow`."""
     if len(shape := getattr(table, "shape", ())) == 2:
         limits.check_size(*shape)
     if comes_from(table, "anndata"):
-        table = from_anndata(table)
+        table = from_anndata(table, narrow)
     elif comes_from(table, "polars"):
         table = (table.collect() if hasattr(table, "collect") else table).to_pandas()
     if isinstance(table, pd.Series):
         table = table.to_frame(what if table.name in (None, "") else table.name)
     if not isinstance(table, pd.DataFrame):
-        array = _dense(table)
+        array = _dense(table, narrow)
         if array.dtype.names:
             return pd.DataFrame(array)
         if array.ndim != 2 and (what == "X" or array.ndim != 1):
@@ -43,19 +44,25 @@ def as_frame(table: Any, what: str = "X") -> pd.DataFrame:
     return table
 
 
-def _dense(table: Any) -> np.ndarray:
+def _dense(table: Any, narrow: bool) -> np.ndarray:
     if not sparse.issparse(table):
         return np.asarray(table)
-    limits.check_room(table.shape[0], table.shape[-1] if table.ndim == 2 else 1)
-    return table.toarray()
+    if narrow and table.dtype.kind in "fiu":
+        table = table.tocsr(copy=True)
+        table.sum_duplicates()
+        table.data = compact(table.data, (np.int8, np.int16, np.float32))  # SciPy has no float16
+    limits.check_room(
+        table.shape[0], table.shape[-1] if table.ndim == 2 else 1, table.dtype.itemsize
+    )
+    return table.toarray("F")
 
 
-def from_anndata(cells: Any) -> pd.DataFrame:
+def from_anndata(cells: Any, narrow: bool = True) -> pd.DataFrame:
     """`X`, and beside it the columns of `obs`, which are not tested."""
     matrix = cells.X
     if matrix is None:
         raise InputError("The AnnData has no X. Put the layer to test there.")
-    matrix = _dense(matrix.to_memory() if hasattr(matrix, "to_memory") else matrix)
+    matrix = _dense(matrix.to_memory() if hasattr(matrix, "to_memory") else matrix, narrow)
     names, notes = unique_names(cells.var_names)
     obs = cells.obs.rename(columns={name: f"obs.{name}" for name in set(cells.obs) & set(names)})
     frame = pd.concat([pd.DataFrame(matrix, obs.index, names, copy=False), obs], axis=1)

@@ -17,14 +17,14 @@ def leak_notes(features: Columns, outcome: Outcome) -> list[str]:
     if len(y) < _FEWEST_ROWS:
         return []
     rows = stream(0, "rows").permutation(len(y))[:_SCREENED_ROWS]
-    moves = np.nan_to_num(np.sign(np.diff(features.values[rows], axis=0)))
+    moves = np.nan_to_num(np.sign(np.diff(features.values[rows].astype(float), axis=0)))
     steps = np.sign(np.diff(y[rows]))
     alike = np.abs(steps @ moves) / np.sqrt(np.abs(moves).sum(axis=0) * (steps @ steps)).clip(1)
     suspects = np.argsort(-alike, kind="stable")[: min(_MOST, np.sum(alike > 0.8))]
     leaks = [
         features.names[j]
         for j in sorted(suspects)
-        if abs(pd.Series(features.values[:, j]).corr(pd.Series(y), "spearman")) > 0.995
+        if abs(pd.Series(features.values[:, j], dtype=float).corr(pd.Series(y), "spearman")) > 0.995
     ]
     if not leaks:
         return []

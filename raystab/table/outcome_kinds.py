@@ -41,7 +41,7 @@ def read_outcome(
             read.append(pd.Categorical.from_codes(whole, levels, cells.is_ordered(column)))
             continue
         ordered, every = np.sort(numbers)[None], np.ones(1, dtype=bool)
-        for found in find_codes([str(name)], ordered, data.keep, every).values():
+        for found in find_codes([str(name)], [ordered], data.keep, every).values():
             numbers = np.where(np.isin(numbers, found), np.nan, numbers)
             done.append(code_phrase(found))
         read.append(numbers)

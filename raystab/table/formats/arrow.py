@@ -11,7 +11,7 @@ from raystab.table.formats.source import Source
 def read_parquet(source: Source, data: Data) -> pd.DataFrame:
     from pyarrow.parquet import ParquetFile
 
-    with source.local() as path, ParquetFile(path) as file:
+    with source.local() as path, ParquetFile(path, pre_buffer=False) as file:
         limits.check_room(file.metadata.num_rows, len(file.schema_arrow))
         return _frame(file.read())
 
@@ -26,7 +26,7 @@ def read_feather(source: Source, data: Data) -> pd.DataFrame:
 
 
 def _frame(table: pa.Table) -> pd.DataFrame:
-    frame = table.to_pandas()
+    frame = table.to_pandas(pa.system_memory_pool())
     frame.attrs = {}
     frame = frame.reset_index(drop=not any(frame.index.names) and frame.index.dtype.kind in "iu")
     return frame.set_axis(range(1, len(frame) + 1))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import pandas as pd
+import pyarrow as pa
 
 from raystab.base.addresses import redact, redact_text
 from raystab.base.errors import InputError
@@ -51,6 +52,7 @@ def read_table(path: str, data: Data) -> pd.DataFrame:
     except Exception as error:  # each format's library has errors of its own
         text = redact_text(f"{path} cannot be read as a table: {error}", path)
         raise InputError(" ".join(text.split())[: len(path) + 300]) from None
+    pa.default_memory_pool().release_unused()  # Arrow would keep several times the table
     if frame.empty:
         raise InputError(f"{redact(path)} has no rows below its header.")
     return frame
