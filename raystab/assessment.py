@@ -38,7 +38,7 @@ class Assessment:
         data = whole.on(kept)
         modelled = on_rows(self.modelled, kept, data.covariates, whole.outcome.values)
         study = Study.on(modelled, data, self.config)
-        found = study.finish(search_here(study)).fitted()
+        found = study.estimates(search_here(study))
         with threads_for(study.cells):
             return self.folds.held(fold, found.predictor, found.plain, found.used)
 

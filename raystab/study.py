@@ -1,6 +1,7 @@
 """A study fits the sampler once, lists the trials, and concludes from a pool."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,9 +11,10 @@ import numpy as np
 from raystab.base.errors import InputError
 from raystab.base.streams import stream
 from raystab.base.threads import threads_for
-from raystab.config import Config, ConfigSource, load_config
+from raystab.config import Config, ConfigSource, Rule, load_config
+from raystab.estimates.estimates import Estimates
 from raystab.hypotheses import named
-from raystab.inference.listing import listing
+from raystab.inference.listing import Listing, listing
 from raystab.inference.sets import Located
 from raystab.knockoffs.blinding import Keys
 from raystab.knockoffs.conditioning import covariate_terms
@@ -22,9 +24,10 @@ from raystab.knockoffs.supplied import adopt
 from raystab.learners import catalogue
 from raystab.learners.settings import Pack
 from raystab.learners.task import Task
-from raystab.results.describing import describe
+from raystab.results.describing import describe, estimate
 from raystab.results.result import weigh
-from raystab.results.unblinding import unblinded
+from raystab.results.unblinding import Unblinded, unblinded
+from raystab.search.ensembles import RULES
 from raystab.search.forecast import forecast
 from raystab.search.local import run_here, workers_here
 from raystab.search.locating import locate
@@ -166,15 +169,25 @@ class Study:
         found = locate(self.source.unblinded()).renumbered(modelled.order.features, count)
         return found if free else replace(found, signals=[])
 
+    def _listed(self, pool: Pool, rules: Collection[Rule]) -> tuple[Unblinded, Listing]:
+        config, hypotheses = self.config, self.modelled.hypotheses
+        found = unblinded(pool, config, hypotheses, self.modelled.order.features, rules)
+        evidence = weigh(found.scores, found.settings)[config.ensemble.rule]
+        tested = evidence.select(config.fdr, config.knockoffs.combine)
+        return found, listing(tested, hypotheses.groups, self.located, config.fdr)
+
+    def estimates(self, pool: Pool) -> Estimates:
+        """Those that `finish` gives, without the rest."""
+        with threads_for(self.cells):
+            _, result = self._listed(pool, [self.config.ensemble.rule])
+            return estimate(self.data, self.modelled, result, self.config.fdr)
+
     def finish(self, pool: Pool) -> Selection:
         """Ensemble, unblind and filter."""
         config, modelled = self.config, self.modelled
         hypotheses, order = modelled.hypotheses, modelled.order.features
         with threads_for(self.cells):
-            found = unblinded(pool, config, hypotheses, order)
-            evidence = weigh(found.scores, found.settings)[config.ensemble.rule]
-            tested = evidence.select(config.fdr, config.knockoffs.combine)
-            result = listing(tested, hypotheses.groups, self.located, config.fdr)
+            found, result = self._listed(pool, RULES)
             features, about, estimates = describe(
                 self.data, modelled, result, self.located, config.fdr
             )

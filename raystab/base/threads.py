@@ -4,15 +4,22 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import lru_cache
 
 import scipy.linalg  # noqa: F401  its BLAS must be loaded to be limited
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 SMALL_CELLS = 5_000_000
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@lru_cache(1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only an import adds one."""
+    return ThreadpoolController()
 
 
 @contextmanager
@@ -25,7 +32,7 @@ def threads(count: int) -> Iterator[None]:
         if torch := sys.modules.get("torch"):
             exits.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(count)
-        exits.enter_context(threadpool_limits(count))
+        exits.enter_context(_libraries(len(sys.modules)).limit(limits=count))
         yield
 
 

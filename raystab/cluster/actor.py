@@ -17,6 +17,8 @@ from raystab.search.pool import Block, Pool, Record
 
 HELD_BYTES = 2**28
 WRITERS = 8
+GATHER_SECONDS = 0.1
+Parcel = list[tuple[Pack, Block | None]]  # None ends a pack
 
 
 class PoolActor:
@@ -31,7 +33,7 @@ class PoolActor:
         self.size, self.lock = 0, Lock()
         self.kept: list[ray.ObjectRef] = []
         self.released = Event()
-        self.folds: dict[Any, Any] = {}  # they tell of rows, so they stay off the disk
+        self.folds: dict[Any, bytes] = {}  # they tell of rows, so they stay off the disk
 
     def keep(self, references: list[ray.ObjectRef]) -> None:
         """It returns only on release, so Ray repeats it after a restart."""
@@ -58,23 +60,61 @@ class PoolActor:
             self.held[name] = ray.put(block.importances)
             self.size += size
 
-    def commit(self, pack: Pack, attempt: str, *after: None, folder: Path | None = None) -> Record:
-        """`after` are calls of `add`, for which Ray waits."""
+    def commit(self, pack: Pack, attempt: str, folder: Path | None = None) -> Record:
         with self.lock:
             return self._journal(folder).commit(pack, attempt)
+
+    def take(self, parcel: Parcel, attempt: str, folder: Path | None) -> None:
+        for pack, block in parcel:
+            if block:
+                self.add(pack, attempt, block, folder)
+            else:
+                self.commit(pack, attempt, folder)
 
     def records(self, packs: Sequence[Pack], folder: Path | None = None) -> list[Record | None]:
         return [self._journal(folder).record(pack) for pack in packs]
 
-    def add_fold(self, key: Any, held: Any) -> None:
+    def add_fold(self, key: Any, held: bytes) -> None:
+        """Pickled, which spares the actor the libraries of its classes."""
         self.folds[key] = held
 
-    def all_folds(self) -> dict[Any, Any]:
+    def all_folds(self) -> dict[Any, bytes]:
         return self.folds
 
     def references(self) -> dict[str, ray.ObjectRef]:
         with self.lock:
             return dict(self.held)
+
+
+class Sender:
+    """An attempt's calls to the actor. One is in flight while the next block trains.
+
+    A call costs as much as a quick pack, so several of those share one.
+    """
+
+    def __init__(self, actor: Any, attempt: str, folder: Path | None) -> None:
+        self.actor, self.attempt, self.folder = actor, attempt, folder
+        self.parcel: Parcel = []
+        self.sent: list[ray.ObjectRef] = []
+        self.since = time.monotonic()
+
+    def add(self, pack: Pack, block: Block | None) -> None:
+        self.parcel.append((pack, block))
+        if time.monotonic() - self.since >= GATHER_SECONDS:
+            self._send()
+            if block is None:
+                self.since = time.monotonic()
+
+    def _send(self) -> None:
+        ray.get(self.sent)
+        self.sent = [self.actor.take.remote(self.parcel, self.attempt, self.folder)]
+        self.parcel = []
+
+    def flush(self) -> None:
+        """Returns once all is on disk."""
+        if self.parcel:
+            self._send()
+        ray.get(self.sent)
 
 
 def start_actor(folder: Path) -> Any:

@@ -1,6 +1,7 @@
 """Running a study on Ray Tune."""
 
 import logging
+import pickle
 from collections.abc import Iterator
 from copy import copy, deepcopy
 from itertools import zip_longest
@@ -104,7 +105,7 @@ def search_together(
         searcher = WaveSearcher([c for part in parts for c in part or []] for parts in each)
         tuning = Tuning(-1, searcher, scheduler and PerDraw(scheduler))
         results = fit(host, Watcher(host, progress), tuning, run_config)
-        held = ray.get(host.actor.all_folds.remote()) if folds else {}
+        held = {k: pickle.loads(v) for k, v in ray.get(host.actor.all_folds.remote()).items()}
     why = cause(results.errors[0]) if results and results.errors else "the search was stopped"
     records = [_records(session) for session in team]
     if any(None in found for found in records):

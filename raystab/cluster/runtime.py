@@ -3,15 +3,18 @@
 import logging
 import os
 import secrets
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import ray
-from ray._private import node, ray_constants, utils
+from ray._private import node, ray_constants, services, utils
 
 from raystab.base.addresses import redact
 from raystab.base.environment import environment
@@ -20,11 +23,19 @@ from raystab.config import Cluster
 
 _TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first token that it reads
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+_start_process = services.start_ray_process
+_DASHBOARD_PORTS = ("metrics-agent-port", "metrics_export_port", "dashboard_agent_listen_port")
+_NO_PORT = "-1"
+# In place of an agent, since the raylet ends when one does.
+_IDLE = "import os, time\nraylet = os.getppid()\nwhile os.getppid() == raylet: time.sleep(0.2)"
 
 
 @contextmanager
-def connected(cluster: Cluster) -> Iterator[None]:
-    """Ray as the caller started it, or the cluster at the address, or an embedded one."""
+def connected(cluster: Cluster, lean: bool = False) -> Iterator[None]:
+    """Ray as the caller started it, or the cluster at the address, or an embedded one.
+
+    A `lean` one starts sooner. It is for our own trials, and cannot set up a `runtime_env`.
+    """
     if ray.is_initialized():
         yield
         return
@@ -36,7 +47,7 @@ def connected(cluster: Cluster) -> Iterator[None]:
         )
     with environment(RAY_USAGE_STATS_ENABLED="0"):
         try:
-            with _embedded() if address == "local" else _joined(address):
+            with _embedded(lean) if address == "local" else _joined(address):
                 yield
         finally:
             ray.shutdown()
@@ -77,14 +88,29 @@ class _PrivateNode(node.Node):
         super().kill_all_processes(check_alive=False)
 
 
+def _start(lean: bool, command: list[str], kind: str, **options: Any) -> Any:
+    """One of Ray's processes. The raylet would start two agents, and wait for their ports."""
+    if kind == ray_constants.PROCESS_TYPE_RAYLET:
+        idle = subprocess.list2cmdline([sys.executable, "-ISc", _IDLE])
+        flags = {"dashboard_agent_command": idle} | dict.fromkeys(_DASHBOARD_PORTS, _NO_PORT)
+        if lean:
+            flags |= {"runtime_env_agent_command": idle, "runtime_env_agent_port": _NO_PORT}
+        command = [*command, *(f"--{flag}={value}" for flag, value in flags.items())]  # last wins
+    return _start_process(command, kind, **options)
+
+
 @contextmanager
-def _embedded() -> Iterator[None]:
+def _embedded(lean: bool) -> Iterator[None]:
     """On loopback, behind a token, calling nobody and writing nothing to the home folder."""
     settings = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_enable_worker_prestart": "0",  # one for each core, however few trials there are
         "RAY_prestart_worker_first_driver": "0",
+        "RAY_enable_metrics_collection": "0",  # no agent or dashboard would take them
+        "RAY_task_events_report_interval_ms": "0",
     }
+    if lean:
+        settings["RAY_preload_python_modules"] = "raystab.cluster.importing"
     token_file = Path(os.environ.get("RAY_AUTH_TOKEN_PATH", Path.home() / ".ray" / "auth_token"))
     if not token_file.exists() and "RAY_AUTH_TOKEN" not in os.environ:
         settings["RAY_AUTH_TOKEN"] = _TOKEN
@@ -96,7 +122,8 @@ def _embedded() -> Iterator[None]:
     with environment(**settings), patch.multiple(ray_constants, **constants):
         with (
             patch.object(node, "Node", _PrivateNode),
-            # As in a minimal install of Ray, the node's agent then loads no web server.
+            patch.object(services, "start_ray_process", partial(_start, lean)),
+            # As in a minimal install of Ray, no web server is then imported.
             patch.object(utils, "get_dashboard_dependency_error", ImportError),
         ):
             ray.init("local", include_dashboard=False, **_QUIET)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from importlib import import_module
@@ -27,7 +28,7 @@ from raystab.estimates.records import Performance
 from raystab.learners.catalogue import families
 from raystab.reporting.report import render
 from raystab.reporting.tracking import Tracker
-from raystab.results.folder import RESULT_FILES, RunFolder
+from raystab.results.folder import RESULT_FILES, Report, RunFolder
 from raystab.results.unblinding import OTHER_KNOCKOFFS, check_fingerprints
 from raystab.search.journal import Status
 from raystab.search.pool import Pool, Record
@@ -73,6 +74,7 @@ class Session:
         self.team.append(self)
         self.tracker: Tracker | None = None
         self._workers: dict[int, Worker] = {}
+        self._draft: Future[tuple[Selection, Report | None]] | None = None
         self._told = False  # of an unusable GPU
         self._exits, self._ray = ExitStack(), ExitStack()
 
@@ -111,7 +113,7 @@ class Session:
         Never both at once: Ray forks, and a fork deadlocks while OpenBLAS's threads are at work.
         """
         loans = [session._loan() for session in self.team]
-        self._ray.enter_context(connected(self.study.config.cluster))
+        self._ray.enter_context(connected(self.study.config.cluster, not self.custom))
         resources = self._request(self._can_use_gpu)
         self.actor = self._ray.enter_context(serving(self.folder.journal.folder, loans))
         if self.out:  # the driver is idle while the trials run
@@ -234,6 +236,15 @@ class Session:
             record for r in trials for record in self.commit(r.config or {}, r.metrics or {})
         )
 
+    def draft(self) -> None:
+        """Begin to conclude while the folds run. It reads the disk, since it may outlast Ray."""
+
+        def work() -> tuple[Selection, Report | None]:
+            selection = self.study.finish(self.folder.journal.pool())
+            return selection, render(selection) if self.out else None
+
+        self._draft = background(work)
+
     def conclude(
         self,
         records: Iterable[Record],
@@ -243,12 +254,13 @@ class Session:
         """Select from a complete set of records, store the result and log it."""
         if self.out and not self.tracker:
             self.tracker = Tracker(self.folder, self.study.config)
-        selection = self.stored or self.study.finish(self._pool(records))
+        selection, draft = self._draft.result() if self._draft else (self.stored, None)
+        selection = selection or self.study.finish(self._pool(records))
         if performance:
             selection.fitted().performance = performance
         amended = self.amend and self.amend(selection)
         if self.out and (amended or performance or not self.stored):
-            report = background(lambda: render(selection))
+            report = background(lambda: render(selection, draft))
             if leave_ray:  # Ray takes as long to stop as the report takes to draw
                 self._ray.close()
             self.folder.write_result(selection, report.result())

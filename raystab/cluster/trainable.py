@@ -1,10 +1,13 @@
 """What a Tune worker runs: train a trial, stream its blocks to the pool, report scalars."""
 
+import gc
 import json
+import pickle
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,7 +19,7 @@ from ray import tune
 from raystab.base.errors import InputError, suggest
 from raystab.base.streams import substream_seed
 from raystab.base.threads import threads
-from raystab.cluster.actor import borrowed
+from raystab.cluster.actor import Sender, borrowed
 from raystab.config import Search
 from raystab.learners import catalogue
 from raystab.learners.settings import Pack, Setting
@@ -79,9 +82,10 @@ class Worker:
 
     def run(self, config: dict[str, Any]) -> None:
         source, folder, assessment = borrowed(self.actor)[config.get(STUDY, 0)]
+        _settle()
         if FOLD in config:
             with threads(1):
-                held = assessment.held(config[FOLD])
+                held = pickle.dumps(assessment.held(config[FOLD]))
             ray.get(self.actor.add_fold.remote((config[STUDY], config[FOLD]), held))
             return tune.report({"loss": DIVERGED, "rows": 0})
         packs, progress = self.trial(config).packs, Progress(uuid.uuid4().hex[:12])
@@ -94,19 +98,25 @@ class Worker:
         length = catalogue.epochs(packs[0].family, self.search)
         every = max(1, length // 10) if self.scheduled else np.inf
         pause = 0 if len(packs) == 1 else BLOCK_SECONDS  # between reports
-        sent: list[ray.ObjectRef] = []  # the next block trains while this one is written
+        sender = Sender(self.actor, progress.attempt, folder)
         with trial_threads(left, max(1, int(self.cpus))):
             for pack, blocks in run_trial(source, left, self.search, device, trainer, every):
                 for block in blocks:
-                    ray.get(sent)
-                    sent = [self.actor.add.remote(pack, progress.attempt, block, folder)]
+                    sender.add(pack, block)
                     progress.note(pack, block.losses, block.first_epoch)
                     if time.monotonic() - progress.since >= pause:
-                        ray.get(sent)  # Tune may stop the trial at a report
+                        sender.flush()  # Tune may stop the trial at a report
                         progress.report()
-                sent = [self.actor.commit.remote(pack, progress.attempt, *sent, folder=folder)]
-        ray.get(sent)
+                sender.add(pack, None)
+        sender.flush()
         progress.report()
+
+
+@cache
+def _settle() -> None:
+    """The collector leaves the libraries alone from here on, and runs as often as usual."""
+    gc.freeze()
+    gc.set_threshold(700)
 
 
 class Progress:

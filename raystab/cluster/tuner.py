@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from ray import tune
+from ray.air._internal import usage
 from ray.tune.execution import class_cache
 from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 
 from raystab.base.environment import environment
 from raystab.cluster.searchers import pack_rows
 from raystab.cluster.session import Session
-from raystab.cluster.trainable import FOLD
+from raystab.cluster.trainable import FOLD, STUDY
 
 Progress = Callable[[int, int], None]  # pool rows so far, and in all
 RETRIES = 3
@@ -43,6 +44,8 @@ class Watcher(tune.Callback):
                 self.total += found.folds.count * self.fold_rows
         self.rows: dict[str, int] = {}
         self.failed = False
+        packs = session.study.packs(session.folder.run.pack) if session.assessment else []
+        self.awaited = {pack.name for pack in packs if not session.folder.journal.record(pack)}
 
     def _count(self, trial: Any, rows: int) -> None:
         self.rows[trial.trial_id] = rows
@@ -61,6 +64,10 @@ class Watcher(tune.Callback):
             records = self.session.commit(trial.config, trial.last_result)
             search = self.session.study.config.search
             self._count(trial, sum(pack_rows(record.pack, search) for record in records))
+            if self.awaited and STUDY not in trial.config:  # plots cannot be drawn side by side
+                self.awaited -= {record.pack.name for record in records}
+                if not self.awaited:
+                    self.session.draft()
 
     def on_trial_error(self, iteration: int, trials: list, trial: Any, **info: Any) -> None:
         self.failed = self.failed or FOLD not in trial.config
@@ -125,6 +132,8 @@ def fit(
         _quiet() if run_config.verbose == 0 else nullcontext(),
         # Tune sets a variable for Lightning, for which each worker has to start Python twice.
         patch.dict(class_cache.DEFAULT_ENV_VARS, clear=not session.model),
+        # It would import MLflow and three other trackers, to count the callbacks of each.
+        patch.object(usage, "tag_callbacks"),
     ):
         return tune.Tuner(
             trainable, param_space=param_space, tune_config=tune_config, run_config=run_config

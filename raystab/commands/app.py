@@ -433,6 +433,7 @@ def main(arguments: list[str] | None = None) -> None:
     # The libraries are a million objects, which the collector would walk for seconds.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    sys.setswitchinterval(0.0005)  # or each system call waits 5 ms for the thread importing MLflow
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal lacks
     try:

@@ -19,7 +19,8 @@ RUNNERS_UP, LISTED = 10, 500
 _LEAST_PIXELS = 62  # to an inch, below which a figure scrolls sideways and shrinks no further
 
 
-def render(selection: Result) -> Report:
+def render(selection: Result, draft: Report | None = None) -> Report:
+    """The `draft`, made before the predictor was judged, lends its figures."""
     from raystab.reporting.plots import figures
     from raystab.reporting.sets import member_tables
 
@@ -32,6 +33,7 @@ def render(selection: Result) -> Report:
         "report.html",
         selection.about["outcome"]["name"],
         figures(selection),
+        draft,
         s=selection,
         about=selection.about,
         estimates=selection.estimated,
@@ -50,10 +52,17 @@ def render(selection: Result) -> Report:
     )
 
 
-def page(template: str, title: str, figures: dict[str, "Figure"], **values: Any) -> Report:
+def page(
+    template: str,
+    title: str,
+    figures: dict[str, "Figure"],
+    draft: Report | None = None,
+    **values: Any,
+) -> Report:
     from raystab.reporting.canvas import svg
 
-    drawn = {name: svg(figure) for name, figure in figures.items()}
+    lent = draft.figures if draft else {}
+    drawn = {name: lent.get(name) or svg(figure) for name, figure in figures.items()}
     images = {
         name: {
             "source": "data:image/svg+xml;base64," + base64.b64encode(text.encode()).decode(),

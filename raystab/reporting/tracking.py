@@ -9,12 +9,14 @@ import math
 import os
 import re
 import shlex
+import shutil
+import sqlite3
 import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import wait
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,6 +30,7 @@ from raystab.base.addresses import redact, redact_text
 from raystab.base.background import background
 from raystab.base.environment import environment
 from raystab.base.errors import InputError
+from raystab.base.files import atomic
 from raystab.config import Config, Search, Tracking
 from raystab.learners.catalogue import AUTO, FAMILIES
 from raystab.results.folder import RESULT_FILES, TABLE_FILES, RunFolder
@@ -64,12 +67,26 @@ def tracking_uri(tracking: Tracking, base: Path | None = None) -> str:
 
 
 def _create(database: Path, artifacts: str) -> None:
-    """Whole or not at all: MLflow cannot open a database whose making was cut short."""
+    """Whole or not at all: MLflow cannot open a database whose making was cut short.
+
+    It makes one by replaying all its migrations, so an empty one is kept beside our bytecode.
+    """
+    import mlflow
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
+    kept = Path(__file__).with_name("__pycache__") / f"mlflow-{mlflow.__version__}.db"
     with TemporaryDirectory(prefix=".", dir=database.parent) as folder:
         new = Path(folder) / database.name
-        SqlAlchemyStore(f"{_SQLITE}{new}", artifacts).engine.dispose()
+        if os.access(kept, os.R_OK):
+            shutil.copyfile(kept, new)
+        else:
+            SqlAlchemyStore(f"{_SQLITE}{new}", "mlflow-artifacts:/").engine.dispose()
+            with suppress(OSError):  # the package may be read-only
+                kept.parent.mkdir(exist_ok=True)
+                with atomic(kept) as file:
+                    file.write(new.read_bytes())
+        with closing(sqlite3.connect(new)) as link, link:  # it holds MLflow's `Default` alone
+            link.execute("UPDATE experiments SET artifact_location = ?", [f"{artifacts}/0"])
         new.replace(database)
 
 

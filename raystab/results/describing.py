@@ -23,14 +23,23 @@ from raystab.table.dataset import Dataset
 from raystab.table.rows import Rows
 
 
+def estimate(data: Dataset, modelled: Modelled, found: Listing, fdr: float) -> Estimates:
+    rows = modelled.order.rows(data.outcome.values)
+    return Estimates.of(data, modelled.rows, rows, found.groups, _chosen(found), fdr)
+
+
+def _chosen(found: Listing) -> np.ndarray:
+    return found.ranking[found.selected[found.groups][found.ranking]]
+
+
 def describe(
     data: Dataset, modelled: Modelled, found: Listing, located: Located, fdr: float
 ) -> tuple[list[Feature], About, Estimates]:
     features, unresolved = data.features, modelled.unresolved
     groups, selected, ranking = found.groups, found.selected[found.groups], found.ranking
     named = labels(modelled.settings.groups, features.names, groups, ranking)
-    rows, chosen = modelled.order.rows(data.outcome.values), ranking[selected[ranking]]
-    estimates = Estimates.of(data, modelled.rows, rows, groups, chosen, fdr)
+    rows, chosen = modelled.order.rows(data.outcome.values), _chosen(found)
+    estimates = estimate(data, modelled, found, fdr)
     effects = describe_effects(data, modelled.rows, groups, ranking, selected, estimates.ways(fdr))
     alone = associations(data, modelled.rows, rows, chosen, fdr)
     correlations = with_leaders(features, groups, chosen)

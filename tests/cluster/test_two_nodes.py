@@ -226,9 +226,9 @@ def test_the_knockoffs_are_made_before_ray_starts(monkeypatch):
     """Ray forks as it starts, which deadlocks against OpenBLAS's threads at work."""
     planned, made, connected = study(), [], session.connected
 
-    def watched(settings):
+    def watched(*settings):
         made.append("source" in vars(planned))
-        return connected(settings)
+        return connected(*settings)
 
     monkeypatch.setattr(session, "connected", watched)
     with session.Session(planned) as opened:
