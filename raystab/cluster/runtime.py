@@ -6,7 +6,7 @@ import secrets
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -66,6 +66,17 @@ def _joined(address: str) -> Iterator[None]:
 class _PrivateNode(node.Node):
     """Without the processes that only a shared cluster needs."""
 
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        with patch.object(services, "get_node", partial(self._once_up, services.get_node)):
+            super().__init__(*arguments, **options)
+
+    def _once_up(self, get_node: Callable[..., dict], *arguments: Any) -> dict:
+        """Ray would look for the new node only once a second."""
+        deadline = time.monotonic() + 10
+        while not self.get_gcs_client().get_all_node_info() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return get_node(*arguments)
+
     def start_api_server(self, **options: Any) -> None:
         """This one asks cloud metadata services where it runs, even with usage statistics off."""
         self._webui_url = None
@@ -75,13 +86,6 @@ class _PrivateNode(node.Node):
 
     def start_log_monitor(self) -> None:
         """The workers' output is not shown."""
-
-    def start_ray_processes(self) -> None:
-        """Ray would look for the new node only once a second."""
-        super().start_ray_processes()
-        deadline = time.monotonic() + 10
-        while not self.get_gcs_client().get_all_node_info() and time.monotonic() < deadline:
-            time.sleep(0.02)
 
     def kill_all_processes(self, *arguments: Any, **options: Any) -> None:
         """They hold nothing that lasts, and a graceful end takes over a second."""
@@ -106,6 +110,10 @@ def _embedded(lean: bool) -> Iterator[None]:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_enable_worker_prestart": "0",  # one for each core, however few trials there are
         "RAY_prestart_worker_first_driver": "0",
+        # The raylet often calls its object store too soon, and would then pause for a second.
+        "RAY_raylet_client_connect_timeout_milliseconds": "50",
+        "RAY_raylet_client_num_connect_attempts": "200",
+        "RAY_worker_niceness": "0",  # or workers would yield to the driver's imports
         "RAY_enable_metrics_collection": "0",  # no agent or dashboard would take them
         "RAY_task_events_report_interval_ms": "0",
     }

@@ -13,8 +13,10 @@ from matplotlib.figure import Figure
 from raystab.base.errors import printable
 
 BLUE, GREY, ORANGE = "#1f5fa8", "#9aa3ad", "#d9730d"
+_POINTS = 72  # to an inch
 _STYLE: Any = {
     "text.parse_math": False,  # a name with dollar signs is not a formula
+    "savefig.format": "svg",  # by which text is measured
     "svg.fonttype": "none",
     "svg.hashsalt": "raystab",
     "font.size": 9,
@@ -48,5 +50,13 @@ def svg(figure: Figure) -> str:
     buffer = io.StringIO()
     # The browser's fonts draw the text, so a glyph that matplotlib's font lacks does no harm.
     with styled(), warnings.catch_warnings(action="ignore"):
+        if layout := figure.get_layout_engine():  # `savefig` would draw all of it to lay it out
+            figure.set_dpi(_POINTS)
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})
     return buffer.getvalue()
+
+
+def inches_wide(drawn: str) -> float:
+    return float(drawn.partition(' width="')[2].partition("pt")[0]) / _POINTS

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from raystab.estimates.records import Curve, Effect, Performance
-from raystab.reporting.canvas import BLUE, GREY, ORANGE, panels, short
+from raystab.reporting.canvas import BLUE, GREY, ORANGE, panels, short, styled
 from raystab.reporting.sizes import Scale, clearest
 from raystab.results.result import Result
 from raystab.results.tables import marked
@@ -21,11 +21,18 @@ def figures(selection: Result) -> dict[str, Figure]:
         drawn["forest"] = forest(selection, found.effects)
     if found and found.curves:
         drawn["curves"] = curves(selection, found.curves[:CURVES])
+    return drawn
+
+
+def judgements(selection: Result) -> dict[str, Figure]:
+    """The only ones that depend on the folds or on another cohort."""
+    found = selection.estimated
     judged = {
         "calibration": found and found.performance,
         "calibration_in_cohort": found and found.validated and found.validated["performance"],
     }
-    return drawn | {n: calibration(p) for n, p in judged.items() if p and _varies(p)}
+    with styled():
+        return {n: calibration(p) for n, p in judged.items() if p and _varies(p)}
 
 
 def _varies(performance: Performance) -> bool:

@@ -26,6 +26,7 @@ def figures(selection: Result) -> dict[str, Figure]:
     with styled():
         return (
             effect_plots.figures(selection)
+            | effect_plots.judgements(selection)
             | sets.figures(selection)
             | {
                 plot.__name__: plot(selection)

@@ -17,10 +17,17 @@ if TYPE_CHECKING:
 
 RUNNERS_UP, LISTED = 10, 500
 _LEAST_PIXELS = 62  # to an inch, below which a figure scrolls sideways and shrinks no further
+_TEMPLATES = Environment(
+    loader=PackageLoader("raystab.reporting", "."),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+)
 
 
 def render(selection: Result, draft: Report | None = None) -> Report:
     """The `draft`, made before the predictor was judged, lends its figures."""
+    from raystab.reporting.effect_plots import judgements
     from raystab.reporting.plots import figures
     from raystab.reporting.sets import member_tables
 
@@ -32,7 +39,7 @@ def render(selection: Result, draft: Report | None = None) -> Report:
     return page(
         "report.html",
         selection.about["outcome"]["name"],
-        figures(selection),
+        judgements(selection) if draft else figures(selection),
         draft,
         s=selection,
         about=selection.about,
@@ -59,25 +66,18 @@ def page(
     draft: Report | None = None,
     **values: Any,
 ) -> Report:
-    from raystab.reporting.canvas import svg
+    from raystab.reporting.canvas import inches_wide, svg
 
-    lent = draft.figures if draft else {}
-    drawn = {name: lent.get(name) or svg(figure) for name, figure in figures.items()}
+    drawn = (draft.figures if draft else {}) | {n: svg(figure) for n, figure in figures.items()}
     images = {
         name: {
             "source": "data:image/svg+xml;base64," + base64.b64encode(text.encode()).decode(),
-            "least": int(_LEAST_PIXELS * figures[name].get_figwidth()),
+            "least": int(_LEAST_PIXELS * inches_wide(text)),
         }
         for name, text in drawn.items()
     }
-    environment = Environment(
-        loader=PackageLoader("raystab.reporting", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
     shared = {"wording": wording, "sizes": sizes, "cited": cited, "images": images}
-    return Report(environment.get_template(template).render(title=title, **shared, **values), drawn)
+    return Report(_TEMPLATES.get_template(template).render(title=title, **shared, **values), drawn)
 
 
 def notebook_view(report: Report) -> str:
