@@ -127,11 +127,12 @@ class Fitter:
             if rows.independent
             else DependentModeller(features, covariates, ties, rows.turning, *how)
         )
+        modelled = self.modeller.called if isinstance(self.modeller, Modeller) else features
         self.hypotheses = cache(
             lambda level: (
                 fixed.reordered(block.features)
                 if fixed
-                else grouped(features, basis, gaussian, level)
+                else grouped(modelled, basis, gaussian, level)
             )
         )
 

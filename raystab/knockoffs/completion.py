@@ -1,5 +1,7 @@
 """Drawing the latent values behind ties and gaps, by stochastic EM."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from raystab.base.truncated import truncated_normal
@@ -7,7 +9,10 @@ from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import Estimator
 from raystab.knockoffs.margins import Latents
 from raystab.knockoffs.separation import invert
+from raystab.knockoffs.stand_ins import conditional_means
+from raystab.table.columns import Columns
 
+FEW_GAPS = 0.05  # of the cells
 _CHUNK = 32
 
 
@@ -22,6 +27,34 @@ def complete(
         _gibbs_sweep(left, mean, rough_precision(left), latents.bounds, rng)
         z[:] = mean + left
     return z
+
+
+def filled(z: np.ndarray, unknown: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Without draws: each of a few `unknown` cells gets its mean given the rest of its row."""
+    left = residual(z, basis)
+    return np.where(unknown, z - left + conditional_means(left, unknown, rough_precision(left)), z)
+
+
+def called(features: Columns, basis: np.ndarray) -> Columns:
+    """In a table of genotypes, a variant's few missing calls become the likeliest counts.
+
+    A gap at the mean would pass for variance of its own, and rows with gaps would match badly.
+    """
+    gaps = np.isnan(features.values)
+    if features.kinds.count("ordinal") <= len(features.kinds) / 2 or not gaps.any():
+        return features
+    counts = (np.isin(features.values, (0, 1, 2)) | gaps).all(axis=0)
+    counts &= np.array(features.kinds) != "categorical"
+    wanted = gaps & counts & (gaps.mean(axis=0) <= 2 * FEW_GAPS)
+    if counts.mean() <= 1 / 2 or not wanted.any():
+        return features
+    (scores, owner), values = features.encoded(), features.values.copy("F")
+    means = filled(scores, gaps[:, owner], basis).round(6)
+    for j in np.flatnonzero(wanted.any(axis=0)).tolist():
+        seen, at = ~gaps[:, j], np.searchsorted(owner, j)
+        cells, places = np.sort(values[seen, j]), np.sort(scores[seen, at])
+        values[~seen, j] = cells[np.searchsorted((places[1:] + places[:-1]) / 2, means[~seen, at])]
+    return replace(features, values=values)
 
 
 def rounds(latents: Latents, wide: bool) -> int:

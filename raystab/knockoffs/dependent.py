@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from raystab.base.errors import InputError
 from raystab.base.streams import stream
@@ -82,7 +82,7 @@ class DependentModeller:
         if self._steady.all():
             each = self._one_row_each.fit(model, groups)
             who = turning.spread(np.arange(len(turning.sizes)))
-            fills = None if each.fills is None else turning.spread(each.fills)
+            fills = None if each.fills is None else each.fills[:, who]
             return Fitted(
                 Spread(each.sampler, who[:, None], gaps),
                 f"a row per subject: {each.detail}",
@@ -166,7 +166,9 @@ class DependentModeller:
             )
         return found
 
-    def _stand_ins(self, groups: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+    def _stand_ins(
+        self, groups: np.ndarray
+    ) -> tuple[tuple[np.ndarray, np.ndarray], sparse.csr_array]:
         """A level stands in for a subject's missing column, and a row's innovation for its gap."""
         (owner, turned, parts, envelope), turning = self._latent, self.turning
         gaps, z = np.isnan(self.features.values).T, turning.back(turned)

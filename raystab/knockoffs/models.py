@@ -9,7 +9,7 @@ from raystab.base.errors import InputError
 from raystab.base.streams import stream
 from raystab.config import Model, Separation
 from raystab.knockoffs import sequential
-from raystab.knockoffs.completion import complete
+from raystab.knockoffs.completion import FEW_GAPS, called, complete, filled
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import best_estimator, best_rank
 from raystab.knockoffs.factor import AutoencoderSampler, FactorSampler
@@ -51,7 +51,8 @@ class Modeller:
         gaps = np.isnan(self.features.values)
         if not matter(gaps):
             return fitted
-        table = self._ranks
+        quick = self.wide and model == "sequential" and gaps.mean() <= FEW_GAPS
+        table = self._filled if quick else self._ranks
         left = residual(table.z, self.covariates)
         cells, means = stand_ins(gaps, left, table.owner, groups)
         return replace(
@@ -102,6 +103,14 @@ class Modeller:
     def _ranks(self) -> Completed:
         return self._completed(RankMargins(self.features))
 
+    @cached_property
+    def _filled(self) -> Completed:
+        """Matching needs no latent values, and drawing them would be most of its work."""
+        margins, values = RankMargins(self.features), self.features.values
+        latents = margins.latents(values)
+        z = filled(latents.start, np.isnan(values)[:, latents.owner], self.covariates)
+        return Completed(margins, z, latents.owner)
+
     def _completed(self, margins: LinearMargins | RankMargins) -> Completed:
         latents = margins.latents(self.features.values)
         z = complete(latents, self.covariates, self.wide, stream(0, "latents"))
@@ -147,12 +156,21 @@ class Modeller:
         sequence = self._sequence(table.z, table.owner, groups, neighbours, factors=0)
         return sequential.PermutedResiduals(sequence, self.copies)
 
+    @cached_property
+    def called(self) -> Columns:
+        return called(self.features, self.covariates)
+
     def _matching(self, groups: np.ndarray) -> Fitted:
-        z, owner = self.features.encoded()
+        z, owner = self.called.encoded()
         neighbours = int(np.clip(len(z) // 15, 3, 30 if self.wide else 60))
         factors = min(neighbours // 2, 15) if len(owner) > 2 * neighbours else 0
         sequence = self._sequence(
             standardised(normal_scores(z)), owner, groups, neighbours, factors
         )
-        sampler = sequential.MatchedRows.of(sequence, self.features.values, owner, self.copies)
+        sampler: Sampler = sequential.MatchedRows.of(
+            sequence, self.called.values, owner, self.copies
+        )
+        if self.called is not self.features:
+            gaps = np.isnan(self.features.values)
+            sampler = Kept(sampler, gaps, self.features.values[gaps])
         return Fitted(sampler, "rows matched on their fitted values")

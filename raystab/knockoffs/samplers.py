@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy import sparse
 
 from raystab.base.packing import Packed
 from raystab.knockoffs.conditioning import residual
@@ -21,7 +22,7 @@ class Sampler(Protocol):
 class Fitted:
     sampler: Sampler
     detail: str  # a few words on what was fitted
-    fills: np.ndarray | None = None  # (d, n) the mean of each gap given its row, in standard scores
+    fills: sparse.csr_array | None = None  # (d, n) each gap's mean given its row, as a score
 
 
 @dataclass(frozen=True)

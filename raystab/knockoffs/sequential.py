@@ -109,11 +109,8 @@ class MatchedRows:
         cls, sequence: Sequence, values: np.ndarray, owner: np.ndarray, copies: int
     ) -> "MatchedRows":
         features = [np.unique(owner[step.columns]) for step in sequence.steps]
-        whole, gaps = np.zeros(len(values), dtype=int), np.isnan(values)
-        patterns = [
-            np.unique(gaps[:, f], axis=0, return_inverse=True)[1] if gaps[:, f].any() else whole
-            for f in features
-        ]
+        whole, gaps = np.zeros(len(values), np.uint8), np.isnan(values.T)
+        patterns = [_patterns(gaps[f]) if gaps[f].any() else whole for f in features]
         return cls(sequence, compact(np.ascontiguousarray(values.T)), features, patterns, copies)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
@@ -127,3 +124,12 @@ class MatchedRows:
 
         sequence.regress(copied)
         return out.transpose(1, 2, 0)
+
+
+def _patterns(gaps: np.ndarray) -> np.ndarray:
+    """Of (columns, n). A row without a gap has the label 0."""
+    lacking = gaps.any(axis=0)
+    kinds, found = np.unique(np.packbits(gaps[:, lacking].T, axis=1), axis=0, return_inverse=True)
+    labels = np.zeros(len(lacking), np.min_scalar_type(len(kinds)))
+    labels[lacking] = found + 1
+    return labels

@@ -8,6 +8,7 @@ add. Where the link is strong, the copy also keeps the real cell, which leaves t
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from scipy import sparse
 
 from raystab.knockoffs.covariance import best_estimator
@@ -59,23 +60,43 @@ def stand_ins(
     linked = (partial * _reach(gaps)[owner, None] > LEAD) & (partial > least)
     together, unknown = groups[owner, None] == groups[owner], gaps[:, owner]
     kept[:, owner] = unknown @ (sparse.csr_array(linked & ~together) @ sparse.csr_array(together))
-    return kept, _conditional_means(left * ~unknown, unknown, precision)
+    return kept, conditional_means(left, unknown, precision)
 
 
-def _conditional_means(z: np.ndarray, unknown: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """Minimise z' precision z over each row's unknown cells, by conjugate gradients."""
-    pull, direction, before = -(z @ precision) * unknown, np.zeros_like(z), np.ones((len(z), 1))
-    for _ in range(_STEPS):
-        step = pull / precision.diagonal()
-        size = np.sum(pull * step, axis=1, keepdims=True) + 1e-12
-        direction, before = step + size / before * direction, size
-        change = direction @ precision * unknown
-        length = size / (np.sum(direction * change, axis=1, keepdims=True) + 1e-12)
-        z, pull = z + length * direction, pull - length * change
+def conditional_means(z: np.ndarray, unknown: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """z, with the `unknown` cells of each row set to minimise z' precision z."""
+    z = np.multiply(z, ~unknown, order="C")
+    _descend(z, np.ascontiguousarray(unknown), np.ascontiguousarray(precision))
     return z
 
 
-def as_fills(features: Columns, z: np.ndarray, means: np.ndarray, owner: np.ndarray) -> np.ndarray:
+@njit(nogil=True, cache=True)
+def _descend(z: np.ndarray, unknown: np.ndarray, precision: np.ndarray) -> None:
+    """By conjugate gradients, in place. A row costs in step with its gaps."""
+    for row in range(len(z)):
+        at = np.flatnonzero(unknown[row])
+        if not len(at):
+            continue
+        inner, pull = np.empty((len(at), len(at))), np.empty(len(at))
+        for i, j in enumerate(at):
+            pull[i] = -(precision[j] @ z[row])
+            for place, k in enumerate(at):
+                inner[i, place] = precision[j, k]
+        own, direction, before = np.diag(inner), np.zeros(len(at)), 1.0
+        for _ in range(min(_STEPS, len(at))):
+            step = pull / own
+            size = pull @ step + 1e-12
+            direction, before = step + size / before * direction, size
+            change = inner @ direction
+            length = size / (direction @ change + 1e-12)
+            pull -= length * change
+            for i, j in enumerate(at):
+                z[row, j] += length * direction[i]
+
+
+def as_fills(
+    features: Columns, z: np.ndarray, means: np.ndarray, owner: np.ndarray
+) -> sparse.csr_array:
     """(d, n) in the encoded columns' units, from the latent z and its `means`. 0 but in gaps."""
     scores, encoded = features.encoded()
     gaps = np.isnan(features.values)[:, encoded]
@@ -84,4 +105,6 @@ def as_fills(features: Columns, z: np.ndarray, means: np.ndarray, owner: np.ndar
     slopes = np.sum(seen * scores, axis=0) / np.sum(seen * seen, axis=0).clip(1e-9)
     slopes *= np.array(features.kinds)[encoded] != "categorical"
     slopes *= _reach(gaps) > 0
-    return np.ascontiguousarray((gaps * means[:, at] * slopes).T, np.float32)
+    column, row = np.nonzero(gaps.T)
+    fills = means[row, at[column]] * slopes[column]
+    return sparse.csr_array((fills, (column, row)), gaps.T.shape, np.float32)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from raystab.table.columns import Columns
 from raystab.table.rows import Rows
@@ -17,7 +18,7 @@ class Filling:
     turning: Turning | None
 
     @classmethod
-    def of(cls, features: Columns, rows: Rows, shared: np.ndarray | None) -> "Filling | None":
+    def of(cls, features: Columns, rows: Rows, shared: sparse.csr_array | None) -> "Filling | None":
         """None where the column's mean, which encoding leaves in a gap, is all that is known."""
         if shared is None and rows.independent:
             return None
@@ -25,7 +26,7 @@ class Filling:
         columns = np.flatnonzero(gaps.any(axis=1))
         if not len(columns):
             return None
-        fills = np.zeros(gaps[columns].shape, np.float32) if shared is None else shared[columns]
+        fills = (np.zeros(gaps.shape, np.float32) if shared is None else shared.toarray())[columns]
         return cls(columns, gaps[columns], fills, None if rows.independent else rows.turning)
 
     def fill(self, x: np.ndarray) -> None:
