@@ -46,6 +46,8 @@ class Set(NamedTuple):
     chance: float
     value: float
     size: float  # of its effect
+    cuts: np.ndarray  # the knockoffs' discoveries that give way to it
+    instead: float  # what those are worth
 
 
 def listing(found: FilterResult, hypotheses: np.ndarray, located: Located, q: float) -> Listing:
@@ -84,44 +86,59 @@ def _chosen(
     whichever loses least value for the doubt that it removes.
     """
     estimate = found.q_values[found.selected].max(initial=0) * found.selected.sum()
-    ladders = [rungs for s in signals if (rungs := _ladder(s, found.selected, hypotheses, q))]
+    sizes = np.bincount(hypotheses) * found.selected
+    ladders = [rungs for s in signals if (rungs := _ladder(s, sizes, hypotheses, q))]
+
+    def budget(sets: int, standing: int) -> float:
+        return q * (sets + standing) - min(estimate, standing)
+
     while True:
-        sets, standing = [ladder[0] for ladder in ladders], found.selected.copy()
+        sets, cutters = [ladder[0] for ladder in ladders], np.zeros(len(sizes), dtype=int)
         for each in sets:
-            standing[hypotheses[each.members]] = False
-        errors = min(estimate, standing.sum())
-        left, sliver = q * (standing.sum() + len(sets)) - errors, SLIVER * q * len(sets)
+            cutters[each.cuts] += 1
+        standing = found.selected & (cutters == 0)
+        count = int(standing.sum())
+        left, sliver = budget(len(sets), count), SLIVER * q * len(sets)
         over = sum(1 - each.chance for each in sets) - max(left, sliver)
         if over < 1e-9:
-            return sorted(sets, key=lambda each: -each.chance), standing, errors
-        moves = _moves(ladders, q, over) if left > sliver else []
-        _, i, k = min(moves or _moves(ladders, SLIVER * q, over))
+            return sorted(sets, key=lambda each: -each.chance), standing, min(estimate, count)
+        # What each set adds to the budget: q if it lengthens the list, and nothing if it does not.
+        freed = (int(np.sum(cutters[each.cuts] == 1)) for each in sets)
+        adds = np.array([left - budget(len(sets) - 1, count + more) for more in freed])
+        moves = _moves(ladders, adds if left > sliver else adds.clip(SLIVER * q), over)
+        _, i, k = min(moves or _moves(ladders, np.full(len(sets), SLIVER * q), over))
         ladders[i] = ladders[i][k:]
         ladders = [ladder for ladder in ladders if ladder]
 
 
-def _moves(ladders: list[list[Set]], doubt: float, over: float) -> list[tuple[float, int, int]]:
-    """The cost, the ladder and the rung of each. A set with more `doubt` than this may go."""
+def _moves(
+    ladders: list[list[Set]], doubts: np.ndarray, over: float
+) -> list[tuple[float, int, int]]:
+    """The cost, the ladder and the rung of each. A set may go if its doubt is above `doubts`."""
     return [
         ((now.value - value) / min(chance - now.chance, over), i, k)
-        for i, (now, *wider) in enumerate(ladders)
+        for i, ((now, *wider), doubt) in enumerate(zip(ladders, doubts.tolist(), strict=True))
         for k, (chance, value) in enumerate(
-            [*((s.chance, s.value) for s in wider), (1 - doubt, 0)], 1
+            [*((s.chance, s.value) for s in wider), (1 - doubt, now.instead)], 1
         )
         if chance > now.chance
     ]
 
 
-def _ladder(signal: Signal, selected: np.ndarray, hypotheses: np.ndarray, q: float) -> list[Set]:
-    """The signal's set of most value, and all wider ones."""
+def _ladder(signal: Signal, sizes: np.ndarray, hypotheses: np.ndarray, q: float) -> list[Set]:
+    """The signal's set of most value, and all wider ones. Only discoveries have `sizes` above 0."""
     members, gains = np.array(signal["members"]), np.array(signal["gains"])
     own = hypotheses[members]
-    kept = ~selected[own] | (np.bincount(own, gains)[own] >= GRAZING)
-    members, chances = members[kept], np.cumsum(gains[kept]).clip(max=1).tolist()
-    sets = [
-        Set(members[:size], chance, chance / size - PRICE * (1 - chance - q), signal["size"])
-        for size, chance in enumerate(chances, 1)
-        if chance >= max(1 - DOUBT * q, LEAST_CHANCE)
-    ]
-    best = max(range(len(sets)), key=lambda k: sets[k].value, default=0)
-    return sets[best:] if sets and sets[best].value > 0 else []
+    kept = (sizes[own] == 0) | (np.bincount(own, gains)[own] >= GRAZING)
+    members, own, gains = members[kept], own[kept], gains[kept]
+    chances, counts = np.cumsum(gains).clip(max=1), np.arange(1, len(members) + 1)
+    values = chances / counts - PRICE * (1 - chances - q)
+    values[chances < max(1 - DOUBT * q, LEAST_CHANCE)] = 0
+    if not values.max(initial=0) > 0:
+        return []
+    cut = sizes[own] > 0
+    worth = np.cumsum(cut * gains / sizes[own].clip(1))
+    return [
+        Set(members[:n], chance, value, signal["size"], np.unique(own[:n][cut[:n]]), instead)
+        for n, chance, value, instead in zip(counts, chances, values, worth, strict=True)
+    ][values.argmax() :]

@@ -68,6 +68,11 @@ def test_sure_sets_give_way_when_they_leave_the_knockoffs_errors_too_little_room
     assert len(found) == 10
 
 
+def test_a_set_that_lengthens_the_list_outlasts_those_that_only_repeat_a_discovery():
+    repeats, new = ([([j], [0.95]) for j in range(9)], [([10, 11], [0.5, 0.44])])
+    assert (10, 11) in listed([0.1] * 10 + [1, 1], range(12), *repeats, *new)
+
+
 def test_a_set_that_grazes_a_discovery_leaves_it_alone():
     found = listed([1, 0.01, 1], range(3), ([0, 1, 2], [0.7, 0.06, 0.24]))
     assert found == {(0, 2): "posterior", (1,): "knockoffs"}
