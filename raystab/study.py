@@ -19,7 +19,7 @@ from raystab.inference.sets import Located
 from raystab.knockoffs.blinding import Keys
 from raystab.knockoffs.conditioning import covariate_terms
 from raystab.knockoffs.modelled import Modelled
-from raystab.knockoffs.samplers import Drawn, streams
+from raystab.knockoffs.samplers import Drawn, with_streams
 from raystab.knockoffs.supplied import adopt
 from raystab.learners import catalogue
 from raystab.learners.settings import Pack
@@ -46,6 +46,8 @@ from raystab.table.whitening import is_of_subjects
 
 class Study:
     """Building one checks the inputs and is quick. The sampler is fitted when first needed."""
+
+    _own = False  # whether the learner is the user's
 
     def __init__(
         self,
@@ -89,9 +91,12 @@ class Study:
     def for_own_search(self) -> "Study":
         """The cost of a user's search is unknown, so it gets more than one draw only on request."""
         config = settled(self._asked, self.data.features, one_draw=True)
-        if config.knockoffs == self.config.knockoffs:
-            return self
-        return self.on(replace(self.modelled, settings=config.knockoffs), self.data, config)
+        modelled = self.modelled
+        if config.knockoffs != self.config.knockoffs:
+            modelled = replace(modelled, settings=config.knockoffs)
+        study = self.on(modelled, self.data, config)
+        study._own = True
+        return study
 
     @property
     def copies(self) -> int:
@@ -114,14 +119,12 @@ class Study:
         # `auto` fits the covariates linearly, so it gets their curves as well.
         given = covariate_terms(covariates, 30 * rows.count // seen if auto else rows.count)
         if self.draws == 1:  # all trials would make the same copies
-            each = zip(
-                fitted, streams(stream(config.seed, "knockoffs", 0), len(fitted)), strict=True
-            )
+            each = with_streams(fitted, stream(config.seed, "knockoffs", 0))
             with threads_for(self.cells):
                 fitted = [replace(f, sampler=Drawn(f.sampler.draw(rng))) for f, rng in each]
         return Source(
             [Part.of(table, b, rows, f) for b, f in zip(knockoffs.blocks, fitted, strict=True)],
-            np.repeat(np.arange(len(table.widths)), table.widths),
+            table.owner,
             np.ascontiguousarray(given.T, np.float32),
             target,
             rows,
@@ -129,6 +132,7 @@ class Study:
             config.search.folds,
             config.seed if config.search.seed is None else config.search.seed,
             room(seen) if auto else None,
+            auto and not self._own,
         )
 
     def _target(self, rows: Rows) -> Target:
@@ -147,7 +151,7 @@ class Study:
 
     def task(self, draw: int = 0) -> Task:
         """What a learner sees of this draw."""
-        return self.source.task(draw)
+        return replace(self.source, codes=False).task(draw)
 
     def pack_size(self, device_bytes: float | None = None) -> int:
         n, d = len(self.data.features.values), len(self.data.features.owner)

@@ -11,7 +11,6 @@ import numpy as np
 from raystab import config
 from raystab.base.errors import InputError
 from raystab.base.packing import Packed
-from raystab.base.streams import stream
 from raystab.base.threads import cores, threads
 from raystab.hypotheses.groups import Hypotheses
 from raystab.knockoffs.blocks import Block, Layout, lay_out
@@ -139,8 +138,8 @@ class Fitter:
     def fit(self, model: config.Model, level: int) -> Settled:
         """Without the tests."""
         hypotheses = self.hypotheses(level)
-        fitted, copy = self._drawn(model, hypotheses)
-        return Settled(hypotheses, fitted, separation(self.features, copy))
+        fitted = self.modeller.fit(model, hypotheses.groups)
+        return Settled(hypotheses, fitted, separation(self.features, fitted.sampler))
 
     def attempt(self, model: config.Model, level: int) -> Attempt:
         tried = self._tested(model, self.hypotheses(level))
@@ -154,14 +153,9 @@ class Fitter:
         return tried
 
     def _tested(self, model: config.Model, hypotheses: Hypotheses) -> Attempt:
-        fitted, copy = self._drawn(model, hypotheses)
-        return Attempt(
-            hypotheses, fitted, diagnose(self.features, copy, hypotheses.groups, self.rows)
-        )
-
-    def _drawn(self, model: config.Model, hypotheses: Hypotheses) -> tuple[Fitted, np.ndarray]:
         fitted = self.modeller.fit(model, hypotheses.groups)
-        return fitted, fitted.sampler.draw(stream(0, "diagnostics"))[0]
+        found = diagnose(self.features, fitted.sampler, hypotheses.groups, self.rows)
+        return Attempt(hypotheses, fitted, found)
 
 
 def _all_blocks(

@@ -12,6 +12,7 @@ from raystab.config import Model, Separation
 from raystab.knockoffs.margins import RankMargins
 from raystab.knockoffs.models import Modeller, measurements
 from raystab.knockoffs.parts import Part, complete_turned, levels_and_contrasts, scaled
+from raystab.knockoffs.residuals import Residuals
 from raystab.knockoffs.samplers import Fitted, Restored, Sampler
 from raystab.knockoffs.stand_ins import as_fills, matter, stand_ins
 from raystab.table.columns import Columns
@@ -176,11 +177,11 @@ class DependentModeller:
         whole, means = np.zeros_like(absent), np.zeros_like(levels)
         if parts[0].modelled and matter(absent.T):
             centred = levels.T - levels.mean(axis=1)
-            whole, means = (a.T for a in stand_ins(absent.T, centred, owner, groups))
+            whole, means = (a.T for a in stand_ins(absent.T, Residuals(centred), owner, groups))
         news, envelope = _innovations(
             turning, scaled(turning, parts, turned)[0] * envelope, envelope
         )
-        cells, more = stand_ins(gaps.T & ~self._steady, news.T, owner, groups)
+        cells, more = stand_ins(gaps.T & ~self._steady, Residuals(news.T), owner, groups)
         means = turning.spread(means * absent[owner]).T + more / np.sqrt(
             np.mean(envelope**-2, axis=1)
         )

@@ -1,10 +1,13 @@
 """Checks on knockoffs from X alone. They can refute a model, and never certify one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import ndtri
 
+from raystab.base.streams import stream
+from raystab.knockoffs.samplers import Sampler, in_parts
 from raystab.table.columns import Columns
 from raystab.table.rows import STRETCHES, Rows
 
@@ -45,19 +48,32 @@ class Diagnostics:
         return best[groups] < UNRESOLVED
 
 
-def separation(features: Columns, copy: np.ndarray) -> np.ndarray:
-    return _separation(*features.encoded(), features.encoded(copy)[0])
+def separation(features: Columns, sampler: Sampler) -> np.ndarray:
+    each = _with_copy(features, sampler)
+    return np.concatenate(
+        [_separation(*part.encoded(), part.encoded(copy)[0]) for part, copy in each]
+    )
+
+
+def _with_copy(features: Columns, sampler: Sampler) -> Iterator[tuple[Columns, np.ndarray]]:
+    """A few features at a time."""
+    for run, copies in in_parts(sampler, stream(0, "diagnostics")):
+        yield features.take(np.arange(run.start, run.stop)), copies[0]
 
 
 def _separation(real: np.ndarray, owner: np.ndarray, fake: np.ndarray) -> np.ndarray:
     return np.bincount(owner, np.mean((real - fake) ** 2, axis=0) / 2) / np.bincount(owner)
 
 
-def diagnose(features: Columns, copy: np.ndarray, groups: np.ndarray, every: Rows) -> Diagnostics:
-    (real, owner), fake = features.encoded(), features.encoded(copy)[0]
-    apart, rows = _separation(real, owner, fake), every.sample(_ROWS)
-    columns = _neighbours(real, rows)
-    real, fake = (a[rows][:, columns].clip(-4, 4).astype(np.float32) for a in (real, fake))
+def diagnose(features: Columns, sampler: Sampler, groups: np.ndarray, every: Rows) -> Diagnostics:
+    rows, units, found = every.sample(_ROWS), every.units(STRETCHES).max() + 1, []
+    for part, copy in _with_copy(features, sampler):
+        (real, owner), fake = part.encoded(), part.encoded(copy)[0]
+        sample = (scores.T.take(rows, axis=1).astype(np.float32) for scores in (real, fake))
+        found.append((_separation(real, owner, fake), _off_support(part, copy, units), *sample))
+    apart, off_support, real, fake = map(np.concatenate, zip(*found, strict=True))
+    columns, owner = _neighbours(real), features.owner
+    real, fake = (a[columns].clip(-4, 4).T for a in (real, fake))
     feature = np.tile(owner[columns], 2)
     differences = np.hstack([real - fake, real**2 - fake**2])
     if not every.independent:
@@ -68,15 +84,14 @@ def diagnose(features: Columns, copy: np.ndarray, groups: np.ndarray, every: Row
     squares = len(np.unique(feature[failing[:, m:].any(axis=1)])) / tested
     worst = np.flatnonzero(failing.max(axis=1) > GLARING_CORRELATION)
     glaring = np.column_stack([feature[worst], feature[failing[worst].argmax(axis=1)]])
-    off_support = _off_support(features, copy, every.units(STRETCHES).max() + 1)
-    return Diagnostics(apart, plain, squares, off_support, glaring)
+    return Diagnostics(apart, plain, squares, float(off_support.mean()), glaring)
 
 
-def _neighbours(z: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Of many columns, those nearest to the first stand for the rest."""
-    if z.shape[1] <= _COLUMNS:
-        return np.arange(z.shape[1])
-    return np.argsort(-np.abs(z[rows, 0] @ z[rows]).round(6), kind="stable")[:_COLUMNS]
+def _neighbours(z: np.ndarray) -> np.ndarray:
+    """Of many columns (d, n), those nearest to the first stand for the rest."""
+    if len(z) <= _COLUMNS:
+        return np.arange(len(z))
+    return np.argsort(-np.abs(z @ z[0].astype(float)).round(6), kind="stable")[:_COLUMNS]
 
 
 def _swap_test(d: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -97,8 +112,8 @@ def _swap_test(d: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return failing
 
 
-def _off_support(features: Columns, copy: np.ndarray, units: int) -> float:
-    """By the Kolmogorov-Smirnov distance, taken at nine of each column's own quantiles."""
+def _off_support(features: Columns, copy: np.ndarray, units: int) -> np.ndarray:
+    """Of each feature, by the Kolmogorov-Smirnov distance at nine of its own quantiles."""
     shares = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
     present = np.sum(~np.isnan(features.values), axis=0)
     distance = np.zeros(len(present))
@@ -106,4 +121,4 @@ def _off_support(features: Columns, copy: np.ndarray, units: int) -> float:
         real, fake = np.sort(column), np.sort(copy[:, j])
         cuts = real[(shares * present[j]).astype(int)]
         distance[j] = abs(real.searchsorted(cuts, "right") - fake.searchsorted(cuts, "right")).max()
-    return float(np.mean(distance / present > 0.02 + 2.3 / np.sqrt(present.clip(max=units))))
+    return distance / present > 0.02 + 2.3 / np.sqrt(present.clip(max=units))

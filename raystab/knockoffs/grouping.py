@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
@@ -11,6 +11,7 @@ from raystab.hypotheses.groups import Hypotheses, joined, members
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import Estimator
 from raystab.knockoffs.margins import normal_scores
+from raystab.knockoffs.residuals import pilot_rows
 from raystab.knockoffs.separation import invert, whitener
 from raystab.table.columns import Columns
 
@@ -21,6 +22,8 @@ COARSENESS = ((0.9, 0.07), (0.75, 0.2), (0.6, 0.3))
 
 def grouped(features: Columns, basis: np.ndarray, gaussian: bool, level: int) -> Hypotheses:
     """At a level of COARSENESS. Sums show on the columns' scale, and monotone links in ranks."""
+    if isinstance(rows := pilot_rows(len(basis), len(features.owner)), np.ndarray):
+        features, basis = features.on(rows), linalg.orth(basis[rows])
     scores, owner = features.encoded()
     usable = np.ones(len(owner), dtype=bool)
     for j in np.flatnonzero(np.bincount(owner) > 1):

@@ -5,15 +5,20 @@ many ties, and the whole line if it is missing. A category is a chain of yes-or-
 its rarest level to its commonest, with a latent column each.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy.special import ndtri
 
 from raystab.base.errors import InputError
+from raystab.base.runs import runs, stored_as
 from raystab.table.columns import Columns, standardised
 from raystab.table.storage import compact
+
+# Runs of columns from the first to the last, each with its copies (copies, n, columns).
+Parts = Iterator[tuple[slice, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,10 @@ class Latents:
     start: np.ndarray  # (n, D) a value inside each interval
     owner: np.ndarray  # (D,) the feature of each latent column
     bounds: dict[int, tuple[np.ndarray, np.ndarray]]  # of the columns that are not all points
+
+    def on(self, rows: slice) -> "Latents":
+        bounds = {j: (low[rows], high[rows]) for j, (low, high) in self.bounds.items()}
+        return Latents(self.start[rows].astype(float), self.owner, bounds)
 
 
 class LinearMargins:
@@ -33,25 +42,33 @@ class LinearMargins:
                     f"Column {name!r} holds labels, which this knockoff model cannot copy. "
                     "Set knockoffs.model to auto, copula or sequential."
                 )
-        values = features.values
-        self.mean, self.spread = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
-        self.gaps = np.nonzero(np.isnan(values))
+        parts = [features.values[:, run] for run in runs(*features.values.shape[::-1])]
+        self.mean, self.spread = (
+            np.concatenate([moment(part, axis=0) for part in parts])
+            for moment in (np.nanmean, np.nanstd)
+        )
+        self.gaps = np.nonzero(np.isnan(features.values))
 
     @staticmethod
     def latents(values: np.ndarray) -> Latents:
-        z, gaps = standardised(values), np.isnan(values)
+        z, gaps = np.empty(values.shape, stored_as(len(values)), "F"), np.isnan(values)
+        for run in runs(*values.shape[::-1]):
+            z[:, run] = standardised(values[:, run])
         bounds = {
             j: (np.where(gaps[:, j], -np.inf, z[:, j]), np.where(gaps[:, j], np.inf, z[:, j]))
             for j in np.flatnonzero(gaps.any(axis=0)).tolist()
         }
         return Latents(z, np.arange(z.shape[1]), bounds)
 
-    def restore(self, z: np.ndarray) -> np.ndarray:
-        """From (copies, n, D) to (copies, n, p), in place."""
-        z *= self.spread
-        z += self.mean
-        z[:, self.gaps[0], self.gaps[1]] = np.nan
-        return z
+    def restore(self, latent: Parts) -> Parts:
+        """In place."""
+        rows, columns = self.gaps
+        for run, z in latent:
+            z *= self.spread[run]
+            z += self.mean[run]
+            inside = (run.start <= columns) & (columns < run.stop)
+            z[:, rows[inside], columns[inside] - run.start] = np.nan
+            yield run, z
 
 
 class RankMargins:
@@ -66,16 +83,16 @@ class RankMargins:
         }
 
     def latents(self, values: np.ndarray) -> Latents:
-        starts, bounds = [], {}
-        owner: list[int] = []
-        for j, column in enumerate(values.T):
-            for question in self._questions(j, column):
-                low, middle, high, coarse = _bands(question)
-                if coarse:
-                    bounds[len(owner)] = low, high
-                starts.append(middle)
-                owner.append(j)
-        return Latents(np.array(starts).T, np.array(owner), bounds)
+        widths = [
+            len(self.chains[j]) - 1 if j in self.chains else 1 for j in range(values.shape[1])
+        ]
+        start, bounds = np.empty((len(values), sum(widths)), stored_as(len(values)), "F"), {}
+        questions = (q for j, column in enumerate(values.T) for q in self._questions(j, column))
+        for k, question in enumerate(questions):
+            low, start[:, k], high, coarse = _bands(question)
+            if coarse:
+                bounds[k] = low.astype(start.dtype), high.astype(start.dtype)
+        return Latents(start, np.repeat(np.arange(len(widths)), widths), bounds)
 
     def _questions(self, j: int, column: np.ndarray) -> list[np.ndarray]:
         if j not in self.chains:
@@ -84,24 +101,27 @@ class RankMargins:
         place = np.where(np.isnan(column), -1, place)
         return [np.where(place < q, np.nan, place == q) for q in range(len(self.chains[j]) - 1)]
 
-    def restore(self, z: np.ndarray) -> np.ndarray:
-        """From (copies, n, D) to (copies, n, p)."""
-        latent = iter(np.ascontiguousarray(z.transpose(2, 0, 1)))
-        cells = np.full((self.values.shape[1], *z.shape[:2]), np.nan)
+    def restore(self, latent: Parts) -> Parts:
+        n, p = self.values.shape
+        columns = (one for _, z in latent for one in np.ascontiguousarray(z.transpose(2, 0, 1)))
+        for run in runs(p, n):
+            cells = [self._placed(j, columns) for j in range(run.start, run.stop)]
+            yield run, np.array(cells).transpose(1, 2, 0)
+
+    def _placed(self, j: int, latent: Iterator[np.ndarray]) -> np.ndarray:
+        """(copies, n) of feature j, from the next latent columns."""
+        column, z = self.values[:, j].astype(float, copy=False), next(latent)
+        cells, rows = np.full(z.shape, np.nan), np.flatnonzero(~np.isnan(column))
         copy = np.arange(len(z))[:, None]
-        for j, column in enumerate(self.values.T.astype(float, copy=False)):
-            rows = np.flatnonzero(~np.isnan(column))
-            if j not in self.chains:
-                cells[j, copy, rows[next(latent)[:, rows].argsort()]] = np.sort(column[rows])
-                continue
-            cells[j][:, rows] = self.chains[j][-1]
-            taken = np.tile(np.isnan(column), (len(z), 1))
-            for level in self.chains[j][:-1]:
-                best = np.where(taken, np.inf, -next(latent)).argsort()[
-                    :, : np.sum(column == level)
-                ]
-                cells[j, copy, best], taken[copy, best] = level, True
-        return cells.transpose(1, 2, 0)
+        if j not in self.chains:
+            cells[copy, rows[z[:, rows].argsort()]] = np.sort(column[rows])
+            return cells
+        cells[:, rows] = self.chains[j][-1]
+        taken = np.tile(np.isnan(column), (len(z), 1))
+        for level, answers in zip(self.chains[j][:-1], chain([z], latent), strict=False):
+            best = np.where(taken, np.inf, -answers).argsort()[:, : np.sum(column == level)]
+            cells[copy, best], taken[copy, best] = level, True
+        return cells
 
 
 def _bands(column: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:

@@ -14,7 +14,7 @@ from raystab.hypotheses.groups import Hypotheses
 from raystab.knockoffs.blocks import DENSE_COLUMNS
 from raystab.knockoffs.choice import Knockoffs, choose
 from raystab.knockoffs.diagnostics import diagnose
-from raystab.knockoffs.samplers import Drawn, Fitted, streams
+from raystab.knockoffs.samplers import Drawn, Fitted, in_parts, with_streams
 from raystab.table.columns import Columns
 from raystab.table.order import Order, Sorted
 from raystab.table.rows import Rows
@@ -67,7 +67,7 @@ class Modelled:
                 return choose(table, covariates, rows, fixed, self.settings)
             copies = self.supplied[:, self.order.rows()[:, None], self.order.features]
             every, said = Hypotheses.alone(len(table.features)), "the user's own"
-            found = diagnose(table.take(every.groups), copies[0], (fixed or every).groups, rows)
+            found = diagnose(table.take(every.groups), Drawn(copies), (fixed or every).groups, rows)
         return Knockoffs(
             "supplied", said, fixed or every, [every.groups], [Fitted(Drawn(copies), said)], found
         )
@@ -99,11 +99,10 @@ class Modelled:
             self.order.rows().argsort(),
         )
         columns = np.empty((int(self.settings.copies), p, n))
-        each = zip(
-            knockoffs.blocks, knockoffs.fitted, streams(rng, len(knockoffs.blocks)), strict=True
-        )
+        blocks = list(zip(knockoffs.blocks, knockoffs.fitted, strict=True))
         with self._threads():
-            for block, fitted, own in each:
-                drawn = fitted.sampler.draw(own).swapaxes(1, 2)
-                columns[:, self.order.features[block]] = drawn.take(back, axis=2)
+            for (block, fitted), own in with_streams(blocks, rng):
+                for run, drawn in in_parts(fitted.sampler, own):
+                    at = self.order.features[block[run]]
+                    columns[:, at] = drawn.swapaxes(1, 2).take(back, axis=2)
         return columns.swapaxes(1, 2)

@@ -1,24 +1,30 @@
 """The models of X, each fitted to a table and ready to draw copies of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
 from raystab.base.errors import InputError
+from raystab.base.runs import LONG_ROWS, runs
 from raystab.base.streams import stream
 from raystab.config import Model, Separation
 from raystab.knockoffs import sequential
 from raystab.knockoffs.completion import FEW_GAPS, called, complete, filled
 from raystab.knockoffs.conditioning import residual
-from raystab.knockoffs.covariance import best_estimator, best_rank
+from raystab.knockoffs.covariance import best_rank
 from raystab.knockoffs.factor import AutoencoderSampler, FactorSampler
 from raystab.knockoffs.gaussian import GaussianSampler
 from raystab.knockoffs.margins import LinearMargins, RankMargins, normal_scores
+from raystab.knockoffs.residuals import Residuals, pilot_rows
 from raystab.knockoffs.samplers import Fitted, GaussianCopies, HiddenCauses, Restored, Sampler
 from raystab.knockoffs.scales import SCALE_COLUMNS, Scaled, shared_scales
 from raystab.knockoffs.stand_ins import Kept, as_fills, matter, stand_ins
 from raystab.table.columns import Columns, standardised
+
+_COMPLETED_CELLS = 2**21  # at a time
 
 
 @dataclass
@@ -53,12 +59,11 @@ class Modeller:
             return fitted
         quick = self.wide and model == "sequential" and gaps.mean() <= FEW_GAPS
         table = self._filled if quick else self._ranks
-        left = residual(table.z, self.covariates)
-        cells, means = stand_ins(gaps, left, table.owner, groups)
+        cells, means = stand_ins(gaps, Residuals(table.z, self.covariates), table.owner, groups)
         return replace(
             fitted,
-            sampler=Kept(fitted.sampler, cells, self.features.values[cells]),
-            fills=as_fills(self.features, table.z, table.z - left + means, table.owner),
+            sampler=Kept.of(fitted.sampler, cells, self.features),
+            fills=as_fills(self.features, table.z, means, table.owner),
         )
 
     def _rescaled(self, model: Model, groups: np.ndarray) -> Fitted | None:
@@ -76,12 +81,19 @@ class Modeller:
         """A first look, which spares a wide table its latent columns."""
         if self.features.kinds.count("continuous") <= len(self.features.kinds) / 2:
             return False
-        some = normal_scores(self.features.values[:, :SCALE_COLUMNS])
-        return shared_scales(some, self.covariates) is not None
+        return self._pilot_shares_a_scale(self.features.values, normal_scores)
 
     @cached_property
     def _scales(self) -> tuple[np.ndarray, np.ndarray] | None:
-        return shared_scales(self._ranks.z, self.covariates)
+        z = self._ranks.z
+        if len(z) > LONG_ROWS and not self._pilot_shares_a_scale(z, np.asarray):
+            return None
+        return shared_scales(z, self.covariates)
+
+    def _pilot_shares_a_scale(self, values: np.ndarray, scores: Callable) -> bool:
+        rows = pilot_rows(len(values), SCALE_COLUMNS)
+        some, basis = scores(values[rows, :SCALE_COLUMNS]), linalg.orth(self.covariates[rows])
+        return shared_scales(some, basis) is not None
 
     def _fit(self, model: Model, groups: np.ndarray) -> Fitted:
         if model == "sequential":
@@ -108,31 +120,35 @@ class Modeller:
         """Matching needs no latent values, and drawing them would be most of its work."""
         margins, values = RankMargins(self.features), self.features.values
         latents = margins.latents(values)
-        z = filled(latents.start, np.isnan(values)[:, latents.owner], self.covariates)
+        z = filled(latents.start.astype(float), np.isnan(values)[:, latents.owner], self.covariates)
         return Completed(margins, z, latents.owner)
 
     def _completed(self, margins: LinearMargins | RankMargins) -> Completed:
-        latents = margins.latents(self.features.values)
-        z = complete(latents, self.covariates, self.wide, stream(0, "latents"))
+        """Each stretch of a long table is completed apart, since a few thousand rows suffice."""
+        latents, rng = margins.latents(self.features.values), stream(0, "latents")
+        (n, d), z = latents.start.shape, latents.start
+        most = max(_COMPLETED_CELLS, d * max(LONG_ROWS, 20 * d))
+        stretches = runs(n, d, most) if latents.bounds else []
+        for rows in stretches:
+            basis, hasty = linalg.orth(self.covariates[rows]), self.wide or len(stretches) > 1
+            z[rows] = complete(latents.on(rows), basis, hasty, rng)
         return Completed(margins, z, latents.owner)
 
     def _stored(self, values: np.ndarray, kind: type = np.float32) -> np.ndarray:
-        return values.astype(kind) if self.wide else values
+        return values.astype(kind) if self.wide and values.dtype == float else values
 
     def _gaussian(self, table: Completed, groups: np.ndarray) -> Fitted:
-        basis = self.covariates
-        left = np.asfortranarray(residual(table.z, basis))
-        (n, d), estimator = left.shape, best_estimator(left)
-        if self.wide:
-            # Blocks and factors were fitted to all rows, so held-out rows flatter the sample.
-            estimator = replace(estimator, sample_share=min(estimator.sample_share, n / (n + d)))
-        covariance = estimator(left) * n / (n - basis.shape[1])
+        (n, d), basis, left = table.z.shape, self.covariates, Residuals(table.z, self.covariates)
+        # Blocks and factors were fitted to all rows, so held-out rows flatter the sample.
+        estimator, covariance = left.covariance(n / (n + d) if self.wide else 1)
         sampler = GaussianSampler.solve(
-            covariance, groups[table.owner], self.copies, self.separation
+            covariance * n / (n - basis.shape[1]), groups[table.owner], self.copies, self.separation
         )
-        mean = self._stored(np.asfortranarray(table.z - left + sampler.mean(left)))
+        mean = np.empty_like(table.z)
+        for rows in left.runs:
+            mean[rows] = left.fitted(rows) + sampler.mean(left[rows])
         noise = replace(sampler, pull=np.empty((0, 0)), triangle=self._stored(sampler.triangle))
-        return Fitted(GaussianCopies(mean, basis, noise), str(estimator))
+        return Fitted(GaussianCopies(self._stored(mean), basis, noise), str(estimator))
 
     def _hidden_causes(self, table: Completed, model: Model) -> Fitted:
         left = residual(table.z, self.covariates)
@@ -171,6 +187,5 @@ class Modeller:
             sequence, self.called.values, owner, self.copies
         )
         if self.called is not self.features:
-            gaps = np.isnan(self.features.values)
-            sampler = Kept(sampler, gaps, self.features.values[gaps])
+            sampler = Kept.of(sampler, np.isnan(self.features.values), self.features)
         return Fitted(sampler, "rows matched on their fitted values")

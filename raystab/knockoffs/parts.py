@@ -76,7 +76,7 @@ def complete_turned(
 
     `leads` has, for each steady column, the row that holds each subject's value.
     """
-    z = latents.start.T.copy()
+    z = latents.start.T.astype(float, "C")
     for j, lead in leads.items():
         z[j] = turning.spread(z[j, lead])
     for _ in range(max(12, rounds(latents, wide)) if latents.bounds else 0):

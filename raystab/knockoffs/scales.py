@@ -11,20 +11,22 @@ from scipy.special import ndtr, ndtri
 
 from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import Estimator
-from raystab.knockoffs.samplers import Sampler
+from raystab.knockoffs.margins import Parts
+from raystab.knockoffs.samplers import Parted, Sampler, in_parts
 
 SCALE_COLUMNS, _MATERIAL, _ROUNDS = 200, 0.03, 8
 
 
 @dataclass(frozen=True)
-class Scaled:
+class Scaled(Parted):
     even: Sampler
     scales: np.ndarray  # (n, 1)
     fitted: np.ndarray  # (n, D) what `basis` explains
     basis: np.ndarray
 
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
-        return self.fitted + residual(self.even.draw(rng) * self.scales, self.basis)
+    def parts(self, rng: np.random.Generator) -> Parts:
+        for run, copies in in_parts(self.even, rng):
+            yield run, self.fitted[:, run] + residual(copies * self.scales, self.basis)
 
 
 def shared_scales(z: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:

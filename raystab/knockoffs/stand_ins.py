@@ -11,8 +11,10 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from raystab.knockoffs.covariance import best_estimator
-from raystab.knockoffs.samplers import Sampler
+from raystab.base.runs import runs
+from raystab.knockoffs.margins import Parts
+from raystab.knockoffs.residuals import Residuals
+from raystab.knockoffs.samplers import Parted, Sampler, in_parts
 from raystab.knockoffs.separation import invert
 from raystab.table.columns import Columns
 
@@ -21,15 +23,21 @@ _STEPS = 12
 
 
 @dataclass(frozen=True)
-class Kept:
+class Kept(Parted):
     sampler: Sampler
     cells: np.ndarray  # (n, p) bool
-    values: np.ndarray  # of those cells
+    values: np.ndarray  # of those cells, column after column
 
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
-        copies = self.sampler.draw(rng)
-        copies[:, self.cells] = self.values
-        return copies
+    @classmethod
+    def of(cls, sampler: Sampler, cells: np.ndarray, features: Columns) -> "Kept":
+        return cls(sampler, cells, features.values.T[cells.T])
+
+    def parts(self, rng: np.random.Generator) -> Parts:
+        done = 0
+        for run, copies in in_parts(self.sampler, rng):
+            columns, rows = np.nonzero(self.cells[:, run].T)
+            copies[:, rows, columns] = self.values[done : (done := done + len(rows))]
+            yield run, copies
 
 
 def matter(gaps: np.ndarray) -> bool:
@@ -46,21 +54,25 @@ def _reach(gaps: np.ndarray) -> np.ndarray:
 
 
 def stand_ins(
-    gaps: np.ndarray, left: np.ndarray, owner: np.ndarray, groups: np.ndarray
+    gaps: np.ndarray, left: Residuals, owner: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The cells to keep (n, p), and the mean of every latent gap (n, D) given its row.
 
-    `gaps` is (n, p), and `left` the completed, centred latent columns of the features `owner`.
+    `gaps` is (n, p), and `left` is of the completed latent columns of the features `owner`.
     A group is kept whole, in each row that lacks a column of another group that is linked to it.
     """
-    kept, precision = np.zeros_like(gaps), invert(best_estimator(left)(left))
+    kept, precision = np.zeros_like(gaps), invert(left.covariance()[1])
     partial = np.abs(precision) / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
     # A link must be beyond chance, and the stronger the more rows it would take from the test.
-    least = 4 / np.sqrt(len(left)) + gaps.mean(axis=0)[owner, None] / 3
+    least = 4 / np.sqrt(len(gaps)) + gaps.mean(axis=0)[owner, None] / 3
     linked = (partial * _reach(gaps)[owner, None] > LEAD) & (partial > least)
-    together, unknown = groups[owner, None] == groups[owner], gaps[:, owner]
-    kept[:, owner] = unknown @ (sparse.csr_array(linked & ~together) @ sparse.csr_array(together))
-    return kept, conditional_means(left, unknown, precision)
+    together, means = groups[owner, None] == groups[owner], np.empty_like(left.z)
+    reached = sparse.csr_array(linked & ~together) @ sparse.csr_array(together)
+    for rows in left.runs:
+        unknown = gaps[rows, owner]
+        kept[rows, owner] = unknown @ reached
+        means[rows] = left.fitted(rows) + conditional_means(left[rows], unknown, precision)
+    return kept, means
 
 
 def conditional_means(z: np.ndarray, unknown: np.ndarray, precision: np.ndarray) -> np.ndarray:
@@ -98,13 +110,16 @@ def as_fills(
     features: Columns, z: np.ndarray, means: np.ndarray, owner: np.ndarray
 ) -> sparse.csr_array:
     """(d, n) in the encoded columns' units, from the latent z and its `means`. 0 but in gaps."""
-    scores, encoded = features.encoded()
-    gaps = np.isnan(features.values)[:, encoded]
-    at = np.searchsorted(owner, encoded)
-    seen = np.where(gaps, 0, z[:, at] - z[:, at].mean(axis=0))
-    slopes = np.sum(seen * scores, axis=0) / np.sum(seen * seen, axis=0).clip(1e-9)
-    slopes *= np.array(features.kinds)[encoded] != "categorical"
-    slopes *= _reach(gaps) > 0
-    column, row = np.nonzero(gaps.T)
-    fills = means[row, at[column]] * slopes[column]
-    return sparse.csr_array((fills, (column, row)), gaps.T.shape, np.float32)
+    n, fills = len(z), []
+    for run in runs(len(features.names), n):
+        which = np.arange(run.start, run.stop)
+        scores, encoded = (part := features.take(which)).encoded()
+        gaps, at = np.isnan(part.values)[:, encoded], np.searchsorted(owner, which[encoded])
+        seen = np.where(gaps, 0, z[:, at] - z[:, at].mean(axis=0, dtype=float))
+        slopes = np.sum(seen * scores, axis=0) / np.sum(seen * seen, axis=0).clip(1e-9)
+        slopes *= np.array(part.kinds)[encoded] != "categorical"
+        slopes *= _reach(gaps) > 0
+        column, row = np.nonzero(gaps.T)
+        found = means[row, at[column]] * slopes[column]
+        fills.append(sparse.csr_array((found, (column, row)), gaps.T.shape, np.float32))
+    return sparse.vstack(fills, format="csr")

@@ -4,16 +4,15 @@ Each slot of each column has its own levels, which follow from its cells alone, 
 like its original. They lose about 2/10,000 of a measurement's variance, and none of a code's.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from raystab.base.runs import runs
 from raystab.learners.vectors import kernel
 
 LEVELS = 256
-_RUN_CELLS = 2**19
 
 
 class Coded:
@@ -25,6 +24,12 @@ class Coded:
         # The share of a normal law below each of half the levels.
         reach = ndtri(0.5 / shape[2])
         self._shares = ndtr(np.linspace(reach, -reach, LEVELS // 2 + 1)[1:-1])
+
+    @classmethod
+    def of(cls, x: np.ndarray) -> Any:
+        found = cls(x.shape)
+        found[:, :] = x
+        return found
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -55,10 +60,9 @@ def cells(
     return _gathered(x.reshape(-1, n), limit, inputs, at)
 
 
-def column_runs(shape: tuple[int, ...]) -> Iterator[slice]:
+def column_runs(shape: tuple[int, ...]) -> list[slice]:
     """A few columns of (K, d, n) at a time, so that no whole copy is made."""
-    step = max(1, _RUN_CELLS // (shape[0] * shape[2]))
-    return (slice(start, start + step) for start in range(0, shape[1], step))
+    return runs(shape[1], shape[0] * shape[2])
 
 
 @kernel

@@ -8,7 +8,7 @@ from numba import njit
 _OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "fastmath": True, "error_model": "numpy"}
 kernel = njit(**_OPTIONS)
 # For one that makes no array. Counting the references to its arguments can outlast its work.
-lean = njit(**_OPTIONS | {"_nrt": False})
+lean = njit(**_OPTIONS, _nrt=False)  # type: ignore[call-overload]
 
 
 @lean

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -18,11 +18,10 @@ from raystab.base.files import atomic, write_csv, write_text
 from raystab.config import Config
 from raystab.results.formats import FORMAT, OutcomesFile, ResultFile, RunFile
 from raystab.results.outcomes import Results, folder_names
-from raystab.results.result import Result
+from raystab.results.result import AnyResult, Result
 from raystab.results.tables import performance_table
 from raystab.search.journal import Journal
 
-AnyResult = TypeVar("AnyResult", bound=Result)
 RESULT_FILES = ("selection.csv", "report.html", "config.yaml", "result.json")
 _ARRAYS = {"groups": "hypotheses", "order": "order", "scores": "scores", "agreement": "agreement"}
 TABLE_FILES = ("effects.csv", "pairs.csv", "performance.csv", "validation.csv", "replication.csv")

@@ -4,14 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic
 
 import pandas as pd
 
 from raystab.inference.overall import overall_q
-from raystab.results.result import Result
+from raystab.results.result import AnyResult
 
-AnyResult = TypeVar("AnyResult", bound=Result)
 _RESERVED = {"figures", "pool"}
 
 

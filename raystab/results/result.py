@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -93,6 +93,9 @@ class Result:
 
     def filtered(self, rule: Rule | None = None, fdr: float | None = None) -> Listing:
         """The list, with its sets. Another q can give other groups."""
+        return self._listed if rule is None and fdr is None else self._listing(rule, fdr)
+
+    def _listing(self, rule: Rule | None, fdr: float | None) -> Listing:
         return listing(self.tested(rule, fdr), self.hypotheses, self._located, fdr or self.fdr)
 
     @cached_property
@@ -102,7 +105,7 @@ class Result:
 
     @cached_property
     def _listed(self) -> Listing:
-        return self.filtered()
+        return self._listing(None, None)
 
     @property
     def groups(self) -> np.ndarray:
@@ -247,6 +250,9 @@ class Result:
         changes = {"fdr": fdr, "ensemble.rule": ensemble}
         config = self.config.updated({k: v for k, v in changes.items() if v is not None})
         return replace(self, config=config, exploratory=self.exploratory or config != self.config)
+
+
+AnyResult = TypeVar("AnyResult", bound=Result)
 
 
 def _warn(notes: list[str]) -> None:

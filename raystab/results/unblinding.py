@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,11 +10,10 @@ from raystab.config import Config, Rule
 from raystab.hypotheses.groups import Hypotheses
 from raystab.knockoffs.blinding import Keys
 from raystab.results.records import Curve, Member
-from raystab.results.result import Result
+from raystab.results.result import AnyResult
 from raystab.search.ensembles import RULES, ensemble
 from raystab.search.pool import Pool, Record
 
-AnyResult = TypeVar("AnyResult", bound=Result)
 OTHER_KNOCKOFFS = (
     "The knockoffs made here differ from those that the pool was trained on, as can happen on "
     "another machine or version. Name a new folder."

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from raystab.table.columns import Columns
 from raystab.table.rows import Rows
 from raystab.table.turning import Turning
 
@@ -14,25 +13,28 @@ from raystab.table.turning import Turning
 class Filling:
     columns: np.ndarray  # the encoded columns that have gaps
     gaps: np.ndarray  # (columns, n)
-    shared: np.ndarray  # (columns, n): what the other columns say of each gap
+    shared: sparse.csr_array  # (columns, n): what the other columns say of each gap
     turning: Turning | None
 
     @classmethod
-    def of(cls, features: Columns, rows: Rows, shared: sparse.csr_array | None) -> "Filling | None":
-        """None where the column's mean, which encoding leaves in a gap, is all that is known."""
+    def of(cls, gaps: np.ndarray, rows: Rows, shared: sparse.csr_array | None) -> "Filling | None":
+        """For `gaps` (d, n). None where the mean, which encoding leaves there, is all we know."""
         if shared is None and rows.independent:
             return None
-        gaps = np.isnan(features.values).T[features.owner]
         columns = np.flatnonzero(gaps.any(axis=1))
         if not len(columns):
             return None
-        fills = (np.zeros(gaps.shape, np.float32) if shared is None else shared.toarray())[columns]
+        fills = (sparse.csr_array(gaps.shape, dtype="f") if shared is None else shared)[columns]
         return cls(columns, gaps[columns], fills, None if rows.independent else rows.turning)
+
+    def within(self, run: slice) -> "Filling":
+        at = slice(*np.searchsorted(self.columns, (run.start, run.stop)))
+        return Filling(self.columns[at] - run.start, self.gaps[at], self.shared[at], self.turning)
 
     def fill(self, x: np.ndarray) -> None:
         """Of (K, d, n) standard scores, which stay on their grid."""
-        for slot in x:
-            fills = self.shared + self._own(slot[self.columns])
+        for slot in x if len(self.columns) else []:
+            fills = self.shared.toarray() + self._own(slot[self.columns])
             slot[self.columns] += np.rint(fills * self.gaps * 2**12) / 2**12
 
     def _own(self, x: np.ndarray) -> np.ndarray | float:

@@ -1,7 +1,8 @@
 """Where a trial gets its data: it draws the knockoffs and blinds them, on whatever node it runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,11 @@ from numpy.random import Generator
 
 from raystab.base.packing import Packed
 from raystab.base.regression import forward_fit
+from raystab.base.runs import LONG_ROWS, runs
 from raystab.base.streams import stream, substream_seed
 from raystab.knockoffs.blinding import Keys
-from raystab.knockoffs.samplers import Fitted, Sampler, streams
+from raystab.knockoffs.samplers import Fitted, Sampler, in_parts, with_streams
+from raystab.learners.coded import Coded, cells
 from raystab.learners.task import Task, Whole
 from raystab.search.filling import Filling
 from raystab.search.pool import Fingerprint
@@ -36,28 +39,38 @@ class Part:
 
     @classmethod
     def of(cls, table: Sorted, block: np.ndarray, rows: Rows, fitted: Fitted) -> "Part":
-        features = table.take(block)
-        scores, owner = features.encoded()
-        first = table.widths.cumsum()[block] - table.widths[block]
+        bare, reals, gaps = table.bare(block), [], []
+        owner, first = bare.owner, table.widths.cumsum()[block] - table.widths[block]
         columns = first[owner] + np.arange(len(owner)) - np.searchsorted(owner, owner)
-        kind = np.int16 if max(scores.max(), -scores.min()) < 7.9 else np.int32
-        bare = Columns(features.names, np.empty((0, len(block))), features.kinds, features.levels)
-        real = np.ascontiguousarray(scores.T * 2**12, kind)
-        filling = Filling.of(features, rows, fitted.fills)
+        for run in runs(len(block), rows.count):
+            scores, own = (features := table.take(block[run])).encoded()
+            kind = np.int16 if max(scores.max(), -scores.min()) < 7.9 else np.int32
+            reals.append(np.ascontiguousarray(scores.T * 2**12, kind))
+            gaps.append(np.isnan(features.values).T[own])
+        real, filling = np.concatenate(reals), Filling.of(np.concatenate(gaps), rows, fitted.fills)
         if len(block) == len(table.features):
             return cls(bare, columns, Packed(real), Packed(filling), fitted.sampler)
         return cls(bare, columns, Packed.of(real), Packed.of(filling), fitted.sampler)
 
-    def slots(self, places: np.ndarray, rng: Generator | None) -> np.ndarray:
-        """(K, d, n): each column, then its copies if any, at their `places` (K, d)."""
-        real = self.real.opened()
-        x, at = np.empty((len(places), *real.shape), np.float32), np.arange(len(real))
-        x[places[0], at] = real / np.float32(2**12)
-        for place, copy in zip(places[1:], self.sampler.draw(rng) if rng else [], strict=True):
-            x[place, at] = self.features.encoded(copy)[0].T
-        if filling := self.filling.opened():
-            filling.fill(x)
-        return x
+    def slots(
+        self, places: np.ndarray, rng: Generator | None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Runs of the table's columns, each (K, columns, n) with its copies at their `places`."""
+        real, filling, owner = self.real.opened(), self.filling.opened(), self.features.owner
+        alone = (
+            (run, np.empty((0, 0, 0))) for run in runs(len(self.features.names), real.shape[1])
+        )
+        for run, copies in in_parts(self.sampler, rng) if rng else alone:
+            features = self.features.only(np.arange(run.start, run.stop))
+            own = slice(*np.searchsorted(owner, (run.start, run.stop)))
+            columns, at = self.columns[own], np.arange(own.stop - own.start)
+            x = np.empty((len(places), *real[own].shape), np.float32)
+            x[places[0, columns], at] = real[own] / np.float32(2**12)
+            for place, copy in zip(places[1:, columns], list(copies), strict=True):
+                x[place, at] = features.encoded(copy)[0].T
+            if filling:
+                filling.within(own).fill(x)
+            yield columns, x
 
 
 @dataclass(frozen=True)
@@ -73,30 +86,35 @@ class Source:
     folds: int
     training_seed: int
     room: int | None  # the most columns that a learner is given
+    codes: bool  # whether the learners can read a long table `Coded`
 
     def task(self, draw: int) -> Task:
         groups = self.keys.hypotheses.groups[self.owner]
-        rngs = streams(stream(self.keys.seed, "knockoffs", draw), len(self.parts))
-        return self._task(self.keys.places(draw)[:, groups], rngs, groups, draw)
+        parts = with_streams(self.parts, stream(self.keys.seed, "knockoffs", draw))
+        return self._task(self.keys.places(draw)[:, groups], parts, groups, draw)
 
     def unblinded(self) -> Task:
         """The table itself, with no copy and no groups. It is the same for every seed."""
-        d, plain = len(self.owner), replace(self, training_seed=0, room=FEWEST_COLUMNS)
-        return plain._task(np.zeros((1, d), int), [None] * len(self.parts), np.arange(d), 0)
+        d, plain = len(self.owner), replace(self, training_seed=0, room=FEWEST_COLUMNS, codes=False)
+        parts = [(part, None) for part in self.parts]
+        return plain._task(np.zeros((1, d), int), parts, np.arange(d), 0)
 
     def _task(
-        self, places: np.ndarray, rngs: Sequence[Generator | None], groups: np.ndarray, draw: int
+        self,
+        places: np.ndarray,
+        parts: Sequence[tuple[Part, Generator | None]],
+        groups: np.ndarray,
+        draw: int,
     ) -> Task:
-        """A wide table is never held whole in floats."""
-        pairs = zip(self.parts, rngs, strict=True)
-        blocks = (self._seen(part.slots(places[:, part.columns], rng)) for part, rng in pairs)
-        if len(self.parts) == 1:
-            return self._on(next(blocks), self.owner, groups, draw)
+        """Neither a wide table nor a long one is held whole in floats."""
         shape, room = (len(places), len(groups), len(self.target.strata)), self.room or len(groups)
-        x = Coarse(shape) if room < len(groups) else np.empty(shape, np.float32)
-        for part, block in zip(self.parts, blocks, strict=True):
-            x[:, part.columns] = block
-        if not isinstance(x, Coarse):
+        coded = self.codes and self.rows.independent and self.rows.count > LONG_ROWS
+        wide = len(parts) > 1 and room < len(groups)
+        x: Any = Coarse(shape) if wide else (Coded if coded else _floats)(shape)
+        for part, rng in parts:
+            for columns, block in part.slots(places, rng):
+                x[:, columns] = self._seen(block)
+        if not wide:
             return self._on(x, self.owner, groups, draw)
 
         def task_on(kept: np.ndarray) -> Task:
@@ -104,7 +122,8 @@ class Source:
             task = self._on(x.take(kept), owner, pd.factorize(groups[kept])[0], draw)
             return replace(task, whole=Whole(features, int(self.owner[-1]) + 1, len(groups)))
 
-        return screened(x, room, task_on)
+        task = screened(x, room, task_on)
+        return replace(task, x=Coded.of(task.x)) if coded else task
 
     def _seen(self, x: np.ndarray) -> np.ndarray:
         by_subject = len(self.target.strata) < self.rows.count
@@ -113,12 +132,12 @@ class Source:
     def _on(self, x: np.ndarray, owner: np.ndarray, groups: np.ndarray, draw: int) -> Task:
         rows = self.rows if x.shape[2] == self.rows.count else Rows(x.shape[2])
         given, white = self._seen(self.covariates), Whitening()
-        target, inputs = self.target, x.reshape(-1, rows.count)
+        target = self.target
         always = np.vstack([np.ones((1, rows.count), np.float32), given])
         if len(target.latent) > 1:
-            target = replace(target, latent=_equally_noisy(target.latent, always, inputs))
+            target = replace(target, latent=_equally_noisy(target.latent, always, x))
         if not rows.independent:
-            white = Whitening.fit(rows.turning, target.latent, always, inputs)
+            white = Whitening.fit(rows.turning, target.latent, always, x.reshape(-1, rows.count))
         rng = stream(self.training_seed, "folds", draw)
         folds = rows.folds(self.folds, self.target.strata, rng)
         seed = substream_seed(self.training_seed, "training", draw)
@@ -131,13 +150,19 @@ class Source:
         return Fingerprint(self.keys.digest(draw), tuple(slots.tolist()))
 
 
+def _floats(shape: tuple[int, int, int]) -> np.ndarray:
+    return np.empty(shape, np.float32)
+
+
 def _equally_noisy(contrasts: np.ndarray, given: np.ndarray, x: np.ndarray) -> np.ndarray:
     """Learners give all contrasts of classes one noise, though some are far easier than others.
 
     Any column would then seem to help with the hard ones.
     """
-    chosen, slopes = forward_fit(x, contrasts, given)
-    left = contrasts - slopes @ np.vstack([given, x[chosen]])
+    rows = Rows(x.shape[2]).sample(LONG_ROWS)
+    x, y, given = cells(x, np.arange(len(x) * x.shape[1]), rows), contrasts[:, rows], given[:, rows]
+    chosen, slopes = forward_fit(x, y, given)
+    left = y - slopes @ np.vstack([given, x[chosen]])
     variances, axes = np.linalg.eigh(left @ left.T / left.shape[1])
     scales = (variances + 0.05) ** -0.5
     return axes * (scales / np.sqrt(np.mean(scales**2))) @ axes.T @ contrasts

@@ -9,6 +9,7 @@ from scipy import linalg
 from scipy.special import ndtri
 
 from raystab.base.regression import forward_fit
+from raystab.base.runs import runs
 from raystab.base.streams import stream
 from raystab.table.columns import Columns, standardised
 from raystab.table.outcomes import Outcome
@@ -39,18 +40,28 @@ class Witness:
     outcome: Outcome | None
 
     @cached_property
-    def sample(self) -> Columns:
+    def _which(self) -> np.ndarray:
         p = len(self.features.names)
-        return self.features.take(np.linspace(0, p - 1, min(p, COLUMNS)).round().astype(int))
+        return np.linspace(0, p - 1, min(p, COLUMNS)).round().astype(int)
+
+    @cached_property
+    def sample(self) -> Columns:
+        """Without their rows."""
+        return replace(self.features, values=self.features.values[:0]).only(self._which)
 
     @cached_property
     def scores(self) -> np.ndarray:
         """(n, columns) normal scores. A category is its commonest level."""
-        values = self.sample.values.copy()
-        for j in np.flatnonzero(np.array(self.sample.kinds) == "categorical"):
-            values[:, j] = values[:, j] == pd.Series(values[:, j]).mode()[0]
-        ranks = pd.DataFrame(values).rank().to_numpy()
-        return standardised(ndtri(ranks / (1 + np.sum(~np.isnan(values), axis=0))))
+        found = np.empty((len(self.features.values), len(self._which)), np.float32, "F")
+        for j, kind in enumerate(self.sample.kinds):
+            column = self.features.values[:, self._which[j]].astype(float)
+            if kind == "categorical":
+                column = 1.0 * (column == pd.Series(column).mode()[0])
+            present = ~np.isnan(column)
+            _, place, ties = np.unique(column[present], return_inverse=True, return_counts=True)
+            column[present] = ndtri((ties.cumsum() - (ties - 1) / 2) / (1 + ties.sum()))[place]
+            found[:, j] = standardised(column)
+        return found
 
     @cached_property
     def _known(self) -> np.ndarray:
@@ -59,14 +70,23 @@ class Witness:
             terms += [self.outcome.response(), _curves(self.outcome.values)]
         return np.hstack(terms)
 
-    @cached_property
-    def _left(self) -> np.ndarray:
-        return _residual(self.scores, self._known)
+    def _left(self, rows: np.ndarray) -> np.ndarray:
+        """What is known is taken out of all rows, of which these are given."""
+        found, basis = np.empty((self.scores.shape[1], len(rows))), linalg.orth(self._known, 1e-6)
+        for run in runs(*self.scores.shape[::-1]):
+            found[run] = _residual(self.scores[:, run], basis).T.take(rows, axis=1)
+        return found.T
 
-    def _but(self, *names: object) -> np.ndarray:
-        """Nor a column with so few uncommon cells that their places could mislead."""
-        usable = np.sum(self.scores != np.median(self.scores, axis=0), axis=0) >= _UNCOMMON
-        return self._left[:, usable & [other not in names for other in self.sample.names]]
+    def _usable(self, *names: object) -> np.ndarray:
+        """Not these, nor a column with so few uncommon cells that their places could mislead."""
+        return self._varied & [other not in names for other in self.sample.names]
+
+    @cached_property
+    def _varied(self) -> np.ndarray:
+        return np.array([np.sum(z != np.median(z)) >= _UNCOMMON for z in self.scores.T])
+
+    def _but(self, name: object, rows: np.ndarray) -> np.ndarray:
+        return self._left(rows)[:, self._usable(name)]
 
     @cached_property
     def _blind(self) -> "Witness | None":
@@ -78,7 +98,7 @@ class Witness:
         if self._blind and not self._blind.alike_within(groups, name):
             return False
         rows = _arranged(Rows(len(groups), groups))
-        z, place = self._but(name)[rows], _places(groups[rows])
+        z, place = self._but(name, rows), _places(groups[rows])
         return _significant(z * _sums(z, place) / np.sqrt(place.clip(1))[:, None])
 
     def alike_in_time(self, rows: Rows, name: object) -> bool:
@@ -86,7 +106,7 @@ class Witness:
         if self._blind and not self._blind.alike_in_time(rows, name):
             return False
         order = _arranged(rows)
-        z, place = self._but(name)[order], _places(rows.series[order])
+        z, place = self._but(name, order), _places(rows.series[order])
         usual = _sums(z, place) / place.clip(1)[:, None]
         for window in {1, 1 + place.max() // 10}:
             latest = _sums(z, place.clip(max=window)) / window
@@ -100,7 +120,7 @@ class Witness:
         That tells a code for the subject from a measurement that goes with the other columns.
         """
         order = np.lexsort((stream(0, "dependence").random(len(codes)), codes))[:ROWS]
-        z = _unit_rows(self._but(name)[order])
+        z = _unit_rows(self._but(name, order))
         cosines, same = np.sum(z[1:] * z[:-1], axis=1), np.diff(codes[order]) == 0
         if min(same.sum(), (~same).sum()) < 10:
             return False
@@ -115,21 +135,23 @@ class Witness:
         who = np.zeros(len(order), int) if subjects is None else subjects[order]
 
         def lags(z: np.ndarray) -> tuple[np.ndarray, float]:
-            return _autocorrelations(z[order], who, min(_LAGS, n // 10))
+            return _autocorrelations(z, who, min(_LAGS, n // 10))
 
         # Sorting by an outcome that is not given would pass for dependence among a few columns.
         few = self.outcome is None and len(self.sample.names) < 20
-        if few or min(lags(self._left)[1], lags(self.scores)[1]) < ALL_COLUMNS_Z:
+        if few or lags(self.scores.T.take(order, axis=1).T)[1] < ALL_COLUMNS_Z:
+            return None
+        if lags(others := self._left(order))[1] < ALL_COLUMNS_Z:
             return None
         sorting = self.features.take(_sort_keys(self.features.values))
         keys = np.hstack([np.empty((n, 0)), *map(_curves, sorting.values.T)])
         crossed = [keys * y[:, None] for y in self.outcome.response().T] if self.outcome else []
         terms = np.hstack([self._known, keys, *crossed[: n // (10 * keys.shape[1] + 1)]])
-        others = self._but(*sorting.names)
+        others = others[:, self._usable(*sorting.names)]
         if not others.size:
             return None
-        columns, z = lags(_own_parts(_residual(others, terms)))
-        errors = columns if self.outcome is None else lags(self.errors(keys))[0]
+        columns, z = lags(_own_parts(_residual(others, linalg.orth(terms[order], 1e-6))))
+        errors = columns if self.outcome is None else lags(self.errors(keys)[order])[0]
         if z < ALL_COLUMNS_Z:
             return None
         return Likeness(columns[0], errors[0], 2 * float(columns.clip(0) @ errors))
@@ -140,7 +162,7 @@ class Witness:
         rows = Rows(len(self.scores)).sample(2000)
         if measured.mean() < 0.8 or min(measured.sum(), len(rows) // 4) < 20:
             return None
-        z = _unit_rows(_own_parts(self._left[rows][:, measured])).astype(np.float32)
+        z = _unit_rows(_own_parts(self._left(rows)[:, measured])).astype(np.float32)
         cosines = np.triu(z @ z.T, 1)
         chance = len(rows) // 10
         cut = -np.partition(cosines.min(axis=1), chance)[chance]
@@ -183,9 +205,8 @@ def _curves(values: np.ndarray) -> np.ndarray:
     return standardised(z[:, None] ** np.arange(1, 2 + min(4, len(z) // 30)))
 
 
-def _residual(z: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    basis = linalg.orth(terms, 1e-6)
-    return standardised((z - basis @ (basis.T @ z)).round(6))
+def _residual(z: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    return standardised((z.T - z.T @ basis @ basis.T).T.round(6))
 
 
 def _own_parts(z: np.ndarray) -> np.ndarray:
@@ -206,7 +227,9 @@ def _sort_keys(values: np.ndarray) -> np.ndarray:
         later, earlier = rows[1:], rows[:-1]
         return np.minimum(np.sum(later > earlier, axis=0), np.sum(later < earlier, axis=0))
 
-    share = turns(values) / turns(stream(0, "dependence").permutation(values)).clip(1)
+    shuffled = stream(0, "dependence").permutation(len(values))
+    parts = (values[:, run] for run in runs(*values.shape[::-1]))
+    share = np.concatenate([turns(part) / turns(part[shuffled]).clip(1) for part in parts])
     keys = np.argsort(share, kind="stable")[:_KEYS]
     return keys[share[keys] < 0.12]
 
@@ -241,15 +264,16 @@ def _significant(products: np.ndarray) -> bool:
 
 def _autocorrelations(z: np.ndarray, who: np.ndarray, lags: int) -> tuple[np.ndarray, float]:
     """Within subjects, as a mean over the columns, and the z-score of the first."""
-    means = pd.DataFrame(z).groupby(who).transform("mean").to_numpy()
-    z, sizes = z - means, np.bincount(who)[who]
-    squares = np.sum(z * z, axis=1)
+    sums, sizes = np.zeros((lags + 1, len(z))), np.bincount(who)[who]
+    for run in runs(*z.shape[::-1]):
+        part = z[:, run].astype(float)
+        part -= np.array([np.bincount(who, column) for column in part.T]).T[who] / sizes[:, None]
+        for k, row in enumerate(sums):
+            row[k:] += np.einsum("ij,ij->i", part[k:], part[: len(z) - k])
+    squares = sums[0]
     # Centring alone makes a subject's rows oppose each other.
     opposed = np.bincount(who, squares)[who] / (sizes * (sizes - 1)).clip(1)
-    products = [
-        (np.sum(z[k:] * z[:-k], axis=1) + opposed[k:]) * (who[k:] == who[:-k])
-        for k in range(1, lags + 1)
-    ]
+    products = [(sums[k, k:] + opposed[k:]) * (who[k:] == who[:-k]) for k in range(1, lags + 1)]
     total = squares.sum() + 1e-9
     first = products[0].sum() / (np.linalg.norm(products[0]) + 1e-9)
     return np.array([p.sum() / total for p in products]), float(first)

@@ -4,11 +4,12 @@ Everything random happens in this order, so a shuffled or renamed table gives th
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from raystab.base.runs import runs
 from raystab.table.columns import Columns, standardised
 from raystab.table.rows import Rows
 
@@ -60,7 +61,14 @@ class Sorted:
     rows: np.ndarray
 
     def take(self, which: np.ndarray) -> Columns:
-        return self.whole.take(self.features[which], self.rows)
+        features, values = self.features[which], np.empty((len(self.rows), len(which)), order="F")
+        for run in runs(len(which), len(self.rows)):
+            values[:, run] = self.whole.only(features[run], self.rows).values
+        return replace(self.bare(which), values=values)
+
+    def bare(self, which: np.ndarray) -> Columns:
+        """Without their rows."""
+        return replace(self.whole, values=self.whole.values[:0]).take(self.features[which])
 
     def parts(self, rows: np.ndarray | slice = slice(None)) -> Iterator[Columns]:
         return self.whole.parts(self.features, self.rows[rows])
@@ -69,6 +77,11 @@ class Sorted:
     def widths(self) -> np.ndarray:
         """Each feature's number of encoded columns."""
         return np.bincount(self.whole.owner)[self.features]
+
+    @property
+    def owner(self) -> np.ndarray:
+        """The feature of each encoded column."""
+        return np.repeat(np.arange(len(self.widths)), self.widths)
 
     def along_genome(self) -> np.ndarray | None:
         """The features in the order of the map, if nearly all are on it."""

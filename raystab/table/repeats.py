@@ -15,18 +15,18 @@ from raystab.table.rows import Rows
 
 MATERIAL = 0.05  # the mean number of repeats that a row must have
 NEIGHBOURS, JUMP, SURPRISE = 30, 2.0, 12.0
-_PROBES, _PART_CELLS, _MOST_ROWS = 200, 2**24, 200_000
+_PROBES, _PART_CELLS, _MOST_ROWS = 200, 2**21, 200_000
 
 
 def repeats(witness: Witness) -> np.ndarray | None:
     """A code that each row shares with its repeats, or None if there are too few to matter."""
-    z = witness.scores.astype(np.float32)
+    z = witness.scores
     n, measured = len(z), sum(kind == "continuous" for kind in witness.sample.kinds)
-    equal = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(z), index=False))[0]
+    equal = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(z, copy=False), index=False))[0]
     first = np.unique(equal, return_index=True)[1]
     if len(first) < 8:
         return None
-    space = _Space(z[first])
+    space = _Space(z if len(first) == n else z[first])
     probes = Rows(len(first)).sample(_PROBES)
     sizes = np.bincount(equal)
     copied = np.flatnonzero(sizes > 1)
@@ -63,7 +63,7 @@ class _Space:
     """Distinct rows. No distance counts as less than the usual step between a column's values."""
 
     def __init__(self, z: np.ndarray) -> None:
-        self.z, self.norms = z, np.sum(z * z, axis=1)
+        self.z, self.norms = z, np.einsum("ij,ij->i", z, z)
         steps = np.diff(np.sort(z[: 5 * _PROBES], axis=0), axis=0)
         self.floor = float(np.median(steps.sum(axis=0) / np.sum(steps > 0, axis=0).clip(1))) ** 2
         self.count = min(NEIGHBOURS, len(z) // 2)
@@ -76,7 +76,8 @@ class _Space:
     def _nearest(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Distances, ascending, and the rows at them."""
         distances, others = [], []
-        for part in np.array_split(rows, 1 + len(rows) * len(self.z) // _PART_CELLS):
+        step = max(1, self.z.shape[1] // 8, _PART_CELLS // len(self.z))
+        for part in np.array_split(rows, 1 + len(rows) // step):
             squares = self.norms - 2 * self.z[part] @ self.z.T + self.norms[part, None]
             squares[np.arange(len(part)), part] = np.inf
             near = np.argpartition(squares, self.count - 1)[:, : self.count]

@@ -4,6 +4,7 @@ import pytest
 from helpers import series
 
 import raystab
+from raystab.knockoffs.residuals import Residuals
 from raystab.knockoffs.stand_ins import stand_ins
 from raystab.simulate.designs import autoregressive
 
@@ -61,6 +62,6 @@ def test_a_gap_is_filled_with_its_conditional_mean_and_its_neighbours_are_kept()
     covariance = 0.7 ** np.abs(p[:, None] - p)
     z, gaps = rng.multivariate_normal(0 * p, covariance, 3000), np.zeros((3000, 8), dtype=bool)
     gaps[:600, 3] = True
-    kept, means = stand_ins(gaps, z, p, p)
+    kept, means = stand_ins(gaps, Residuals(z), p, p)
     assert kept[:600, [2, 4]].all() and kept.sum() == 1200
     assert np.abs(means[:600, 3] - (z[:600, 2] + z[:600, 4]) * 0.7 / 1.49).mean() < 0.05

@@ -12,6 +12,7 @@ from raystab.knockoffs import choice
 from raystab.knockoffs.blinding import Keys
 from raystab.knockoffs.diagnostics import diagnose
 from raystab.knockoffs.matching import donors
+from raystab.knockoffs.samplers import Drawn
 from raystab.simulate.designs import autoregressive, three_factors
 
 
@@ -113,7 +114,9 @@ def test_diagnostics_refute_a_wrong_model():
     assert sound.knockoffs.diagnostics.passed
     assert not checked(x, knockoffs={"model": "factor"}).knockoffs.diagnostics.flagged < 0.3
     alone = np.arange(40)
-    assert diagnose(sound.features, 3 + drawn(sound), alone, sound.rows).off_support == 1
+    assert (
+        diagnose(sound.features, Drawn(3 + drawn(sound)[None]), alone, sound.rows).off_support == 1
+    )
 
 
 def test_auto_moves_on_from_a_model_that_fails(monkeypatch):
@@ -184,4 +187,4 @@ def test_diagnostics_see_a_fault_in_every_other_row():
     sound, alone = checked(x), np.arange(6)
     copy = drawn(sound).copy()
     copy[1::2] = np.random.default_rng(1).standard_normal((5000, 6))
-    assert not diagnose(sound.features, copy, alone, sound.rows).passed
+    assert not diagnose(sound.features, Drawn(copy[None]), alone, sound.rows).passed

@@ -102,24 +102,18 @@ def test_the_residual_stays_that_of_the_model(kind):
     assert (sampler.latent.response >= sampler.latent.seen - 1e-5)[:, censored].all()
 
 
-def coded(x):
-    found = Coded(x.shape)
-    found[:, :] = x
-    return found
-
-
 def test_a_byte_keeps_measurements_closely_and_codes_exactly():
     z = np.random.default_rng(0).standard_normal(20_000)
     clusters = np.sign(z) + 0.01 * z
     x = standardised(np.array([z, np.exp(z), z**3, clusters, z > 3, z.round()]).T).T[None]
-    errors = np.mean((coded(x.astype("f"))[:, :] - x) ** 2, axis=2)[0]
+    errors = np.mean((Coded.of(x.astype("f"))[:, :] - x) ** 2, axis=2)[0]
     assert errors[:4].max() < 4e-4 and not errors[4:].any()
 
 
 @pytest.mark.parametrize("kind", ["continuous", "multiclass"])
 def test_terms_by_level_give_the_chain_of_terms_by_row(kind):
     data = task(kind, n=203, slots=2, covariates=2)
-    x = coded(standardised((4 * data.x.T).round()).T.astype("f"))
+    x = Coded.of(standardised((4 * data.x.T).round()).T.astype("f"))
     data = replace(data, groups=np.array([0, 0, 1, 2, 3, 4, 5]))
     plain, quick = chains = [chain(replace(data, x=each)) for each in (x[:, :], x)]
     for sampler in chains:

@@ -137,7 +137,7 @@ def squared_norms(terms: np.ndarray, metric: np.ndarray) -> np.ndarray:
     """(U, K, T) t't."""
     norms = np.empty(terms.shape[:3])
     for u, s, b in np.ndindex(norms.shape):
-        norms[u, s, b] = max(0, _inner(terms[u, s, b], terms[u, s, b], metric[u, s]))
+        norms[u, s, b] = abs(_inner(terms[u, s, b], terms[u, s, b], metric[u, s]))
     return norms
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from raystab.base.runs import runs
 from raystab.learners.coded import cells, column_runs
 from raystab.learners.sparse.lookup import FAR
 from raystab.learners.task import Task
@@ -28,8 +29,8 @@ def promising_pairs(
     lead = residual[0] if len(residual) == 1 else np.linalg.svd(residual, full_matrices=False)[2][0]
     lead = lead / np.sqrt(2 * np.vdot(lead, lead))
     fits = [np.zeros(((slots - a) * m, m), np.float32) for a in range(slots)]
-    for rows in np.array_split(np.arange(n), 1 + n * len(inputs) // _RUN_CELLS):
-        x = cells(task.x, inputs, rows, FAR)
+    for rows in runs(n, len(inputs), _RUN_CELLS):
+        x = cells(task.x, inputs, np.arange(n)[rows], FAR)
         for a, fit in enumerate(fits):
             fit += x[a * m :] @ (x[a * m : (a + 1) * m] * lead[rows]).T
     score = np.zeros((m, m), np.float32)
