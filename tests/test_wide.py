@@ -48,7 +48,9 @@ def test_the_working_set_is_the_same_whichever_slot_is_real():
 
     def kept(places):
         rngs = np.random.default_rng(0).spawn(len(source.parts))
-        return source._task(places, rngs, groups, 0).whole.kept
+        return source._task(
+            places, list(zip(source.parts, rngs, strict=True)), groups, 0
+        ).whole.kept
 
     assert (kept(places) == kept(places[::-1])).all()
     assert replace(source, room=None).task(0).x.shape == (2, 400, 300)

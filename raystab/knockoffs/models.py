@@ -107,7 +107,7 @@ class Modeller:
             fitted = self._hidden_causes(table, model)
         return replace(fitted, sampler=Restored(fitted.sampler, table.margins))
 
-    @cached_property
+    @property
     def _linear(self) -> Completed:
         return self._completed(LinearMargins(self.features))
 
