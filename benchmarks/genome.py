@@ -1,7 +1,7 @@
 """`raystab run` on a simulated PLINK file: `python benchmarks/genome.py PEOPLE VARIANTS`.
 
-Twenty variants act, each by seven standard errors. Memory is that of all processes together, with
-shared pages counted once.
+Twenty variants act, each by seven standard errors. Of a variant's calls 1% are missing on average.
+Memory is that of all processes together, with shared pages counted once.
 """
 
 import subprocess
@@ -19,13 +19,15 @@ from bed_reader import to_bed
 import raystab
 from raystab.simulate.designs import genotypes, linear, unit_variance
 
-SIGNALS, CHROMOSOMES = 20, 20
+SIGNALS, CHROMOSOMES, MISSING = 20, 20, 0.01
 
 
 def simulate(path: Path, n: int, p: int) -> np.ndarray:
     rng = np.random.default_rng(17)
     x, signals = genotypes(n, p, rng), np.isin(np.arange(p), rng.choice(p, SIGNALS, replace=False))
     y = 7 / np.sqrt(n) * linear(unit_variance(1.0 * x[:, signals]), rng) + rng.standard_normal(n)
+    for calls in x.T:
+        calls[rng.random(n) < rng.exponential(MISSING)] = -127  # bed_reader's gap
     chromosome, position = np.divmod(np.arange(p), -(-p // CHROMOSOMES))
     about = {"chromosome": chromosome + 1, "bp_position": 20_000 * (position + 1), "pheno": y}
     to_bed(path, x, properties=about)

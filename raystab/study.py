@@ -228,7 +228,7 @@ class Study:
 def search_here(study: Study) -> Pool:
     """Run the study's grid in this process."""
     config = study.config
-    forecast(config, study.cells, len(study.data.features.values))
+    forecast(config, study.data.features)
     gpu = config.cluster.gpus_per_trial != 0 and any(
         f.gpu for f in catalogue.families(config.search).values()
     )

@@ -1,16 +1,19 @@
 """Wide tables, which are modelled, copied and screened by block."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from bed_reader import to_bed
+from scipy import sparse
 
 import raystab
 from raystab.knockoffs import blocks
 from raystab.search import screening
 from raystab.simulate.designs import autoregressive, genotypes
+from raystab.table import storage
 from raystab.table.inputs import read_inputs
 
 QUICK = {"knockoffs": {"draws": 12}}
@@ -77,11 +80,41 @@ def test_narrow_storage_gives_the_same_result():
     rng = np.random.default_rng(3)
     x = genotypes(300, 200, rng)
     y = x[:, 50] + rng.standard_normal(300)
-    small, large = (raystab.select(x.astype(kind), y, config=QUICK) for kind in (np.int8, float))
-    assert raystab.Study(x.astype(np.int8), y).data.features.values.dtype == np.int8
+    tables = sparse.csr_array(x.astype(float)), x.astype(np.float32)
+    assert all(raystab.Study(t, y).data.features.values.dtype == np.int8 for t in tables)
+    small, large = (raystab.select(t, y, config=QUICK) for t in tables)
     assert (small.scores == large.scores).all()
     assert small.about["data_hash"] == large.about["data_hash"]
     assert "x50" in small.selected
+
+
+@pytest.mark.parametrize(
+    ("cell", "kind"),
+    [(-128, "i1"), (30_001, "i2"), (np.nan, "f2"), (-0.0, "f2"), (70_001, "f4"), (0.1, "f8")],
+)
+def test_storage_widens_for_a_late_cell_and_changes_none(cell, kind, monkeypatch):
+    monkeypatch.setattr(storage, "PART_CELLS", 100)
+    rng = np.random.default_rng(5)
+    x = genotypes(100, 8, rng).astype(float)
+    x[-1, -1] = cell
+    values = raystab.Study(x, rng.random(100)).data.features.values
+    assert values.dtype == kind and values.astype(float).tobytes() == x.tobytes()
+
+
+def test_missing_calls_leave_the_groups_the_copies_and_the_size_as_they_were():
+    rng = np.random.default_rng(6)
+    x = genotypes(600, 60, rng).repeat(4, axis=1)
+    x = np.where(rng.random(x.shape) < 0.01, rng.integers(0, 3, x.shape), x)
+    gaps = rng.random(x.shape) < 0.04
+    whole, holed = (
+        raystab.Study(t, rng.random(600), QUICK) for t in (x, np.where(gaps, np.nan, x))
+    )
+    first, second = (study.modelled.knockoffs for study in (whole, holed))
+    assert second.hypotheses.count == pytest.approx(first.hypotheses.count, rel=0.15)
+    apart = [np.mean(each.diagnostics.separation) for each in (first, second)]
+    assert apart[1] == pytest.approx(apart[0], rel=0.15)
+    assert (np.isnan(holed.modelled.copies(rng)[0]) == gaps).all()
+    assert len(pickle.dumps(holed.source)) < 3 * x.size
 
 
 def test_blocks_follow_the_map(tmp_path):

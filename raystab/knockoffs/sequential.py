@@ -130,6 +130,6 @@ def _patterns(gaps: np.ndarray) -> np.ndarray:
     """Of (columns, n). A row without a gap has the label 0."""
     lacking = gaps.any(axis=0)
     kinds, found = np.unique(np.packbits(gaps[:, lacking].T, axis=1), axis=0, return_inverse=True)
-    labels = np.zeros(len(lacking), np.min_scalar_type(len(kinds)))
+    labels = np.zeros(gaps.shape[1], np.min_scalar_type(len(kinds)))
     labels[lacking] = found + 1
     return labels

@@ -98,7 +98,7 @@ def _descend(z: np.ndarray, unknown: np.ndarray, precision: np.ndarray) -> None:
         for _ in range(min(_STEPS, len(at))):
             step = pull / own
             size = pull @ step + 1e-12
-            direction, before = step + size / before * direction, size
+            direction[:], before = step + size / before * direction, size
             change = inner @ direction
             length = size / (direction @ change + 1e-12)
             pull -= length * change

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from raystab.base.errors import InputError
 from raystab.config import Config
 from raystab.knockoffs.blocks import DENSE_COLUMNS
-from raystab.search.sizing import trial_bytes
+from raystab.search.sizing import draw_cells, trial_bytes
+from raystab.table.columns import Columns
 from raystab.table.limits import free_memory
 
 # Both follow the runs of benchmarks/scaling.py, for each cell.
@@ -31,14 +32,13 @@ def search_seconds(cells: int, slots: int) -> float:
     return _SLOT_SECONDS * slots * cells
 
 
-def forecast(config: Config, cells: int, rows: int, here: bool = True) -> Forecast:
+def forecast(config: Config, features: Columns, here: bool = True) -> Forecast:
     """Refuses a search that cannot fit. `config` is settled; trials run `here` or on a cluster."""
     slots, draws = int(config.knockoffs.copies) + 1, int(config.knockoffs.draws)
+    cells, rows = draw_cells(features), len(features.values)
+    stored = min(_STORED_BYTES, 3 * features.values.itemsize) * cells  # narrow cells compress
     fitting = _FIT_BYTES * min(cells, rows * DENSE_COLUMNS)
-    memory, free = (
-        _STORED_BYTES * cells + fitting + here * trial_bytes(config, cells, rows),
-        free_memory(),
-    )
+    memory, free = stored + fitting + here * trial_bytes(config, cells, rows), free_memory()
     if memory > free:
         share = 0.9 * free / memory
         fewer = ", or lower knockoffs.copies" if slots > 2 else ""

@@ -11,12 +11,12 @@ from raystab.base.errors import InputError
 MIN_ROWS = 10
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 1_000_000
-MAX_CELLS, MAX_TEXT_CELLS = 1_000_000_000, 200_000_000
+MAX_CELLS, MAX_TEXT_CELLS = 2_000_000_000, 200_000_000
 MAX_BYTES = 2**32
 MAX_LEVELS = 200
 MAX_CLASSES = 50
 SHRINK = "Take a sample of the rows, or drop columns without looking at the outcome."
-_HELD = 4  # times that reading and typing hold a table as floats
+_HELD = 3  # times that reading and typing hold a table
 
 
 def check_size(rows: int, columns: int, *, so_far: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 
+import numpy as np
 import pandas as pd
 
 from raystab.base.errors import InputError
@@ -21,7 +22,9 @@ def read(source: Source, data: Data) -> pd.DataFrame:
         if "X" in file:
             about = file["X"].attrs
             shape = getattr(file["X"], "shape", about.get("shape", about.get("h5sparse_shape")))
-            limits.check_room(*map(int, shape))
+            rows, columns = map(int, shape)
+            # A sparse matrix is judged again when its narrowest type is known.
+            limits.check_room(rows, columns, getattr(file["X"], "dtype", np.dtype("i1")).itemsize)
         if "encoding-type" in file.attrs:  # layers, graphs and `raw` stay on disk
             parts = {n: anndata.io.read_elem(file[n]) for n in ("X", "obs", "var") if n in file}
             frame = from_anndata(anndata.AnnData(**parts))
