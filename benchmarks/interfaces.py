@@ -1,108 +1,111 @@
-"""Wall-clock time through each interface, with start-up and a new MLflow database."""
+"""Wall-clock time through `select`, the command line and a job.
 
+A command's time includes its start and a new MLflow database. A job goes to a cluster that is up.
+The package's bytecode and kernels are compiled first, as they are after one use.
+"""
+
+import compileall
 import os
 import secrets
-import socket
 import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 
-import pandas as pd
 import records
+from features import FEATURES, SHAPES, case
 from training import seconds
 
-import raystab
-
 BIN, ROOT = Path(sys.executable).parent, Path(__file__).parents[1]
+RUN = [BIN / "raystab", "run"]
+SUBMIT = [BIN / "ray", "job", "submit", "--address", "http://127.0.0.1:8265", "--"]
+JOB = [*SUBMIT, BIN / "python", ROOT / "jobs/run.py"]
 PIMA = [records.DATA / "pima/diabetes.csv", "--target", "Outcome", "--fdr", "0.2"]
-NETS = [
-    "--set",
-    "search.learner=deeplink",
-    "search.lambdas=10",
-    "search.depths=[2]",
-    "search.epochs=20",
+MICE = [
+    records.DATA / "mice_genotypes/genotypes.csv.gz",
+    *("--outcome-file", records.DATA / "mice_genotypes/phenotypes.csv"),
+    *("--id", "SUBJECT.NAME", "--target", "Obesity.BMI"),
 ]
-MICE = records.DATA / "mice_genotypes"
+COMMANDS = [
+    *(("default", shape) for shape in SHAPES),
+    ("survival", "small"),
+    ("three outcomes", "small"),
+    ("subjects", "long"),
+    ("gaps", "wide"),
+]
+JOBS = COMMANDS[:3]
 
 
-def timed(*words: object, **environment: str) -> float:
+def timed(*words: object) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        line = [str(word).replace("{folder}", folder) for word in words]
-        return seconds(
-            partial(
-                subprocess.run,
-                line,
-                cwd=folder,
-                env=os.environ | environment,
-                check=True,
-                stdout=subprocess.DEVNULL,
-            )
-        )
+        line = [*map(str, words), "--out", f"{folder}/run"]
+        return seconds(partial(subprocess.run, line, cwd=folder, check=True, capture_output=True))
 
 
-def alzheimer(processes: int) -> float:
-    """The slowest of these many processes that call `select` at once, each after a warm-up."""
-    line = [sys.executable, __file__, "alzheimer"]
-    started = [subprocess.Popen(line, stdout=subprocess.PIPE) for _ in range(processes)]
-    return max(float(process.communicate()[0]) for process in started)
+@cache
+def compiled(feature: str) -> None:
+    case(feature, "small").select()
 
 
-def submitted() -> float:
-    access = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16)}
+def through_select(feature: str, shape: str) -> dict:
+    compiled(feature)
+    return {"seconds": seconds(case(feature, shape).select)}
+
+
+def through(command: list[object], feature: str, shape: str) -> dict:
+    with tempfile.TemporaryDirectory() as folder:
+        return {"seconds": timed(*command, *case(feature, shape).arguments(Path(folder)))}
+
+
+@contextmanager
+def cluster() -> Iterator[None]:
+    os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16)}
     start = [BIN / "ray", "start", "--head", "--disable-usage-stats", "--block"]
-    head = subprocess.Popen(start, env=os.environ | access, stdout=subprocess.DEVNULL)
+    head = subprocess.Popen(start, stdout=subprocess.DEVNULL)
     try:
-        while socket.socket().connect_ex(("127.0.0.1", 8265)):
-            time.sleep(0.5)
-        time.sleep(8)
-        job = [BIN / "python", ROOT / "jobs/run.py", *PIMA, "--out", "{folder}/run"]
-        return timed(
-            BIN / "ray", "job", "submit", "--address", "http://127.0.0.1:8265", "--", *job, **access
-        )
+        while head.poll() is None:
+            with suppress(subprocess.CalledProcessError):
+                subprocess.run([*SUBMIT, "true"], check=True, capture_output=True)
+                break
+            time.sleep(1)
+        yield
     finally:
         head.terminate()
         head.wait()
 
 
-if __name__ == "__main__" and sys.argv[1:]:
-    table = pd.read_csv(records.DATA / "alzheimer_csf/alzheimer_csf.csv")
-    call = partial(raystab.select, table, table.pop("diagnosis"))
-    print([seconds(call), seconds(call)][1])
-elif __name__ == "__main__":
-    pima = pd.read_csv(PIMA[0])
-    call = partial(raystab.select, pima, pima.pop("Outcome"), fdr=0.2)
-    run = [BIN / "raystab", "run", "--out", "run"]
-    times = {
-        "raystab --help": timed(BIN / "raystab", "--help"),
-        "select on Pima, the first call": seconds(call),
-        "select on Pima, again": seconds(call),
-        "select on alzheimer_csf, again": alzheimer(1),
-        "the same, in two processes at once": alzheimer(2),
-        "raystab run on Pima, the median of five": median(timed(*run, *PIMA) for _ in range(5)),
-        "the same, without the predictor's folds": timed(*run, *PIMA, "--set", "performance=false"),
-        "the same, compiling the kernels": timed(*run, *PIMA, NUMBA_CACHE_DIR=tempfile.mkdtemp()),
-        "the same, as a job on a running cluster": submitted(),
-        "Pima with 10 deeplink settings of 20 epochs": timed(*run, *PIMA, *NETS),
-        "the same, compiling their kernels": timed(
-            *run, *PIMA, *NETS, NUMBA_CACHE_DIR=tempfile.mkdtemp()
-        ),
-        "raystab demo": timed(BIN / "raystab", "demo"),
-        "raystab run on mice_genotypes, 1,814 x 10,346": timed(
-            *run,
-            MICE / "genotypes.csv.gz",
-            "--outcome-file",
-            MICE / "phenotypes.csv",
-            "--id",
-            "SUBJECT.NAME",
-            "--target",
-            "Obesity.BMI",
-        ),
-    }
-    records.write(
+def cell(feature: str, shape: str, interface: str) -> None:
+    command = {"run": RUN, "job": JOB}.get(interface)
+    work = partial(through, command) if command else through_select
+    key = {"feature": feature, "shape": shape, "interface": interface}
+    records.measure("features", key, partial(work, feature, shape))
+
+
+def row(work: str, words: list[object], runs: int = 1) -> None:
+    records.measure(
         "interfaces",
-        pd.Series(times, name="seconds").reset_index().rename(columns={"index": "work"}),
+        {"work": work},
+        lambda: {"seconds": round(median(timed(*words) for _ in range(runs)), 1)},
     )
+
+
+if __name__ == "__main__":
+    compileall.compile_dir(ROOT / "raystab", quiet=1)
+    timed(*RUN, *PIMA)
+    row("raystab run on Pima, the median of three", [*RUN, *PIMA], runs=3)
+    row("the same, without the predictor's folds", [*RUN, *PIMA, "--set", "performance=false"], 3)
+    for feature in FEATURES:
+        for shape in SHAPES:
+            cell(feature, shape, "select")
+    for feature, shape in COMMANDS:
+        cell(feature, shape, "run")
+    row("raystab run on mice_genotypes, 1,814 x 10,346", [*RUN, *MICE])
+    with cluster():
+        row("Pima as a job", [*JOB, *PIMA])
+        for feature, shape in JOBS:
+            cell(feature, shape, "job")

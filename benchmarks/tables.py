@@ -158,6 +158,16 @@ def plan() -> pd.DataFrame:
     )
 
 
+def features() -> pd.DataFrame:
+    """A cell has the seconds through `select`, then those of the command and the job, if timed."""
+    rows = read("features")
+    named = rows["interface"].map({"select": "", "run": "run ", "job": "job "})
+    cells = (named + rows["seconds"].map("{:.1f}".format)).groupby(
+        [rows["feature"], rows["shape"]], sort=False
+    )
+    return cells.agg("; ".join).unstack().loc[rows["feature"].unique(), rows["shape"].unique()]
+
+
 def grouped(name: str, by: list[str]) -> pd.DataFrame:
     return read(name).drop(columns="replicate").groupby(by, sort=False).agg(with_error)
 
@@ -193,6 +203,7 @@ TABLES = {
     "prediction": prediction,
     "outcomes": lambda: means(read("outcomes")),
     "plan": plan,
+    "features": features,
     "choices": lambda: grouped("choices", ["design", "variant"]).sort_index(
         level=0, sort_remaining=False
     ),
