@@ -76,34 +76,32 @@ def stand_ins(
 
 
 def conditional_means(z: np.ndarray, unknown: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """z, with the `unknown` cells of each row set to minimise z' precision z."""
-    z = np.multiply(z, ~unknown, order="C")
-    _descend(z, np.ascontiguousarray(unknown), np.ascontiguousarray(precision))
+    """z, with each row's `unknown` cells set to minimise z' precision z, by conjugate gradients."""
+    z, (rows, columns) = z * ~unknown, np.divmod(np.flatnonzero(unknown), z.shape[1])
+    starts, own = rows.searchsorted(np.arange(len(z) + 1)), precision.diagonal()[columns]
+    pull, precision = -(z @ precision)[rows, columns], np.ascontiguousarray(precision)
+    means, direction, before = np.zeros(len(rows)), np.zeros(len(rows)), np.ones(len(rows))
+    for _ in range(_STEPS):
+        size = np.bincount(rows, pull**2 / own)[rows] + 1e-12
+        direction, before = pull / own + size / before * direction, size
+        _times(precision, starts, columns, direction, change := np.empty(len(rows)))
+        length = size / (np.bincount(rows, direction * change)[rows] + 1e-12)
+        means, pull = means + length * direction, pull - length * change
+    z[rows, columns] = means
     return z
 
 
-@njit(nogil=True, cache=True)
-def _descend(z: np.ndarray, unknown: np.ndarray, precision: np.ndarray) -> None:
-    """By conjugate gradients, in place. A row costs in step with its gaps."""
-    for row in range(len(z)):
-        at = np.flatnonzero(unknown[row])
-        if not len(at):
-            continue
-        inner, pull = np.empty((len(at), len(at))), np.empty(len(at))
-        for i, j in enumerate(at):
-            pull[i] = -(precision[j] @ z[row])
-            for place, k in enumerate(at):
-                inner[i, place] = precision[j, k]
-        own, direction, before = np.diag(inner), np.zeros(len(at)), 1.0
-        for _ in range(min(_STEPS, len(at))):
-            step = pull / own
-            size = pull @ step + 1e-12
-            direction[:], before = step + size / before * direction, size
-            change = inner @ direction
-            length = size / (direction @ change + 1e-12)
-            pull -= length * change
-            for i, j in enumerate(at):
-                z[row, j] += length * direction[i]
+@njit(nogil=True, cache=True, fastmath=True)
+def _times(
+    matrix: np.ndarray, starts: np.ndarray, columns: np.ndarray, cells: np.ndarray, out: np.ndarray
+) -> None:
+    """Sparse rows times a symmetric matrix, at their own cells alone."""
+    for row in range(len(starts) - 1):
+        for i in range(starts[row], starts[row + 1]):
+            total = 0.0
+            for k in range(starts[row], starts[row + 1]):
+                total += matrix[columns[i], columns[k]] * cells[k]
+            out[i] = total
 
 
 def as_fills(
