@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from raystab.base.errors import InputError
-from raystab.base.runs import LONG_ROWS, runs
+from raystab.base.runs import LONG_ROWS, runs, stored_as
 from raystab.base.streams import stream
 from raystab.config import Model, Separation
 from raystab.knockoffs import sequential
@@ -177,12 +177,12 @@ class Modeller:
         return called(self.features, self.covariates)
 
     def _matching(self, groups: np.ndarray) -> Fitted:
-        z, owner = self.called.encoded()
-        neighbours = int(np.clip(len(z) // 15, 3, 30 if self.wide else 60))
+        owner, n = self.called.owner, len(self.covariates)
+        each = (standardised(normal_scores(part.encoded()[0])) for part in self.called.parts())
+        z = np.concatenate([scores.T.astype(stored_as(n), copy=False) for scores in each]).T
+        neighbours = int(np.clip(n // 15, 3, 30 if self.wide else 60))
         factors = min(neighbours // 2, 15) if len(owner) > 2 * neighbours else 0
-        sequence = self._sequence(
-            standardised(normal_scores(z)), owner, groups, neighbours, factors
-        )
+        sequence = self._sequence(z, owner, groups, neighbours, factors)
         sampler: Sampler = sequential.MatchedRows.of(
             sequence, self.called.values, owner, self.copies
         )

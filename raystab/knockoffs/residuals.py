@@ -38,6 +38,11 @@ class Residuals:
     def _slopes(self) -> np.ndarray:
         return np.sum([self.basis[run].T @ self.z[run].astype(float) for run in self.runs], axis=0)
 
+    def products(self) -> np.ndarray:
+        """(D, D) summed over the rows."""
+        parts = (self[run] for run in self.runs)
+        return sum((left.T @ left for left in parts), np.zeros((self.z.shape[1],) * 2))
+
     def covariance(self, most_share: float = 1) -> tuple[Estimator, np.ndarray]:
         """By the best estimator that takes at most this share from the sample."""
         pilot = self[pilot_rows(*self.z.shape)]
@@ -53,8 +58,7 @@ class Residuals:
         So the sample also gets James and Stein's share: what chance does not explain of its
         distance from the structure.
         """
-        (n, d), parts = self.z.shape, (self[run] for run in self.runs)
-        product = sum((left.T @ left for left in parts), np.zeros((d, d))) / n
+        (n, d), product = self.z.shape, self.products() / len(self.z)
         scale = np.sqrt(np.diag(product)).clip(1e-3)
         sample = product / np.outer(scale, scale)
         np.fill_diagonal(sample, 1)

@@ -12,10 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from raystab.base.runs import row_runs, runs
 from raystab.hypotheses.groups import members
-from raystab.knockoffs.conditioning import residual
 from raystab.knockoffs.covariance import principal_loadings
+from raystab.knockoffs.margins import Parts
 from raystab.knockoffs.matching import donors
+from raystab.knockoffs.residuals import Residuals, pilot_rows
+from raystab.knockoffs.samplers import Parted
 from raystab.table.storage import compact
 
 
@@ -41,8 +44,8 @@ class Sequence:
         factors: int,
     ) -> "Sequence":
         """For z (n, d)."""
-        left, done, steps = residual(z, covariates), np.zeros(len(groups), dtype=bool), []
-        strength = np.abs(left.T @ left).round(6)
+        left, done, steps = Residuals(z, covariates), np.zeros(len(groups), dtype=bool), []
+        strength = np.abs(left.products()).round(6)
         for group in members(groups):
             near = strength[group].max(axis=0)
             near[group] = 0
@@ -50,24 +53,46 @@ class Sequence:
             found = order[near[order] > 0]
             steps.append(Step(group, np.append(found, len(done) + found[done[found]])))
             done[group] = True
-        return cls(np.ascontiguousarray(z.T), covariates, principal_loadings(left, factors), steps)
+        loadings = principal_loadings(left[pilot_rows(*z.shape)], factors)
+        return cls(np.ascontiguousarray(z.T), covariates, loadings, steps)
 
     def regress(self, copied: Callable[[int, np.ndarray, np.ndarray], np.ndarray]) -> None:
         """Call `copied(step, real, fitted)` for each group; it gives the mean of the new copies."""
         kind = np.promote_types(self.z.dtype, np.float32)
-        z, basis, loadings = (np.asarray(a, kind) for a in (self.z, self.covariates, self.loadings))
-        d, known = len(z), np.zeros((2 * len(z), z.shape[1]), kind)
-        known[:d] = z - z @ basis @ basis.T
+        basis, loadings = (np.asarray(a, kind) for a in (self.covariates, self.loadings))
+        d, n = self.z.shape
+        known = np.zeros((2 * d, n), kind)
+        for run in runs(d, n):
+            known[run] = self.z[run]
+            known[run] -= known[run] @ basis @ basis.T
         scores = loadings.T @ known[:d]
         for number, (columns, sources) in enumerate(self.steps):
             errors = known[columns]
-            design = np.concatenate([known[sources], scores - loadings[columns].T @ errors])
-            if len(design):
-                gram = design @ design.T
-                gram.flat[:: len(gram) + 1] = 1.0001 * gram.diagonal() + 1e-6
-                errors -= lapack.dposv(gram, design @ errors.T)[1].T.astype(kind) @ design
-            mean = copied(number, z[columns], z[columns] - errors).astype(kind, copy=False)
+            if len(sources) + len(scores):
+                _take_out(errors, known, sources, scores, loadings[columns].T)
+            real = self.z[columns].astype(kind)
+            mean = copied(number, real, real - errors).astype(kind, copy=False)
             known[d + columns] = mean - mean @ basis @ basis.T
+
+
+def _take_out(
+    errors: np.ndarray, known: np.ndarray, sources: np.ndarray, scores: np.ndarray, own: np.ndarray
+) -> None:
+    """Their fit on the `sources`, and on the factors' `scores` less their `own` part in those."""
+
+    def design(rows: slice) -> np.ndarray:
+        return np.concatenate([known[sources, rows], scores[:, rows] - own @ errors[:, rows]])
+
+    *others, first = row_runs(known.shape[1], len(sources) + len(scores))
+    held = design(first)
+    gram, cross = held @ held.T, held @ errors[:, first].T
+    for rows in others:
+        gram, cross = gram + (x := design(rows)) @ x.T, cross + x @ errors[:, rows].T
+    gram.flat[:: len(gram) + 1] = 1.0001 * gram.diagonal() + 1e-6
+    weights = lapack.dposv(gram, cross)[1].T.astype(errors.dtype)
+    errors[:, first] -= weights @ held
+    for rows in others:
+        errors[:, rows] -= weights @ design(rows)
 
 
 @dataclass(frozen=True)
@@ -92,7 +117,7 @@ class PermutedResiduals:
 
 
 @dataclass(frozen=True)
-class MatchedRows:
+class MatchedRows(Parted):
     """A copy takes the cells of a row with the same gaps and nearly the same fitted values.
 
     So it has its feature's support, and a group keeps every relation among its members.
@@ -113,9 +138,9 @@ class MatchedRows:
         patterns = [_patterns(gaps[f]) if gaps[f].any() else whole for f in features]
         return cls(sequence, compact(np.ascontiguousarray(values.T)), features, patterns, copies)
 
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
+    def parts(self, rng: np.random.Generator) -> Parts:
         sequence, n = self.sequence, self.values.shape[1]
-        out = np.empty((len(self.values), self.copies, n))
+        out = np.empty((len(self.values), self.copies, n), self.values.dtype)
 
         def copied(step: int, real: np.ndarray, fitted: np.ndarray) -> np.ndarray:
             rows = donors(fitted, self.patterns[step], self.copies, rng)
@@ -123,7 +148,7 @@ class MatchedRows:
             return real.take(rows, axis=1).sum(axis=1) / len(rows)
 
         sequence.regress(copied)
-        return out.transpose(1, 2, 0)
+        return ((run, out[run].astype(float).transpose(1, 2, 0)) for run in runs(len(out), n))
 
 
 def _patterns(gaps: np.ndarray) -> np.ndarray:
