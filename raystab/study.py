@@ -33,7 +33,7 @@ from raystab.search.local import run_here, workers_here
 from raystab.search.locating import locate
 from raystab.search.pool import Pool
 from raystab.search.screening import room
-from raystab.search.sizing import draw_cells, draws_per_trial, settled
+from raystab.search.sizing import draw_cells, draws_per_trial, is_coded, settled
 from raystab.search.source import Part, Source
 from raystab.search.trials import bundled, device_bytes
 from raystab.selection import Selection
@@ -132,7 +132,7 @@ class Study:
             config.search.folds,
             config.seed if config.search.seed is None else config.search.seed,
             room(seen) if auto else None,
-            auto and not self._own,
+            is_coded(config, rows) and not self._own,
         )
 
     def _target(self, rows: Rows) -> Target:
@@ -151,7 +151,7 @@ class Study:
 
     def task(self, draw: int = 0) -> Task:
         """What a learner sees of this draw."""
-        return replace(self.source, codes=False).task(draw)
+        return replace(self.source, coded=False).task(draw)
 
     def pack_size(self, device_bytes: float | None = None) -> int:
         n, d = len(self.data.features.values), len(self.data.features.owner)
@@ -228,12 +228,12 @@ class Study:
 def search_here(study: Study) -> Pool:
     """Run the study's grid in this process."""
     config = study.config
-    forecast(config, study.data.features)
+    forecast(config, study.data.features, study.modelled.rows)
     gpu = config.cluster.gpus_per_trial != 0 and any(
         f.gpu for f in catalogue.families(config.search).values()
     )
     memory = device_bytes() if gpu else None
-    workers = 1 if memory else workers_here(config, study.cells, study.modelled.rows.count)
+    workers = 1 if memory else workers_here(config, study.cells, study.modelled.rows)
     whole_draws = min(1, draws_per_trial(config, study.cells, workers))
     trials = bundled(study.packs(study.pack_size(memory)), whole_draws)
     return run_here(study.source, trials, config, "cuda" if memory else "cpu", workers)

@@ -155,7 +155,7 @@ class Session:
             study.config.cluster,
             gpu,
             wanted,
-            trial_bytes(study.config, study.cells, study.modelled.rows.count),
+            trial_bytes(study.config, study.cells, study.modelled.rows),
         )
 
     def _check_resumed(self, source: Source) -> None:

@@ -32,7 +32,7 @@ def run(config: Config, out: str, targets: Sequence[str] = (), validate: str | N
     here = not (config.cluster.address or os.environ.get("RAY_ADDRESS"))
     if not RunFolder(folders[-1]).finished:
         first = studies[0]
-        needs = forecast(first.config, first.data.features, here)
+        needs = forecast(first.config, first.data.features, first.modelled.rows, here)
         say(needs.describe() + " That is for each outcome." * several)
     if config.performance == "auto" and is_quick(studies):
         wanted = {"performance": True}

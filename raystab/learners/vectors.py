@@ -4,11 +4,15 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "fastmath": True, "error_model": "numpy"}
-kernel = njit(**_OPTIONS)
-# For one that makes no array. Counting the references to its arguments can outlast its work.
-lean = njit(**_OPTIONS, _nrt=False)  # type: ignore[call-overload]
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
+_CALLED: dict[str, Any] = {"nogil": True, "cache": True, "no_cfunc_wrapper": True}
+kernel = njit(**_CALLED, **_OPTIONS)
+# What only kernels call is compiled into them, which is quicker. Python runs it uncompiled.
+inner = register_jitable(**_OPTIONS)
+# The same, if it makes no array. Counting the references to its arguments can outlast its work.
+lean = register_jitable(**_OPTIONS, _nrt=False)
 
 
 @lean

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from raystab.base.errors import InputError
 from raystab.config import Config
 from raystab.knockoffs.blocks import DENSE_COLUMNS
-from raystab.search.sizing import draw_cells, trial_bytes
+from raystab.search.sizing import draw_cells, is_coded, trial_bytes
 from raystab.table.columns import Columns
 from raystab.table.limits import free_memory
+from raystab.table.rows import Rows
 
 # Both follow the runs of benchmarks/scaling.py, for each cell.
 _STORED_BYTES, _FIT_BYTES = 12, 50  # the samplers, and the fitting of one block
 _FIT_SECONDS, _SLOT_SECONDS = 5e-7, 1e-7
+_CODED_SHARE = 0.5  # of the fitting's memory and the search's time, in a long table
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,14 @@ def search_seconds(cells: int, slots: int) -> float:
     return _SLOT_SECONDS * slots * cells
 
 
-def forecast(config: Config, features: Columns, here: bool = True) -> Forecast:
+def forecast(config: Config, features: Columns, every: Rows, here: bool = True) -> Forecast:
     """Refuses a search that cannot fit. `config` is settled; trials run `here` or on a cluster."""
     slots, draws = int(config.knockoffs.copies) + 1, int(config.knockoffs.draws)
-    cells, rows = draw_cells(features), len(features.values)
+    cells, rows = draw_cells(features), every.count
+    eased = _CODED_SHARE if is_coded(config, every) else 1
     stored = min(_STORED_BYTES, 3 * features.values.itemsize) * cells  # narrow cells compress
-    fitting = _FIT_BYTES * min(cells, rows * DENSE_COLUMNS)
-    memory, free = stored + fitting + here * trial_bytes(config, cells, rows), free_memory()
+    fitting = int(eased * _FIT_BYTES * min(cells, rows * DENSE_COLUMNS))
+    memory, free = stored + fitting + here * trial_bytes(config, cells, every), free_memory()
     if memory > free:
         share = 0.9 * free / memory
         fewer = ", or lower knockoffs.copies" if slots > 2 else ""
@@ -47,5 +50,5 @@ def forecast(config: Config, features: Columns, here: bool = True) -> Forecast:
             f"free. About {int(share * rows):,} of the {rows:,} rows would fit, or {share:.0%} of "
             f"the columns. Choose them without looking at the outcome, use a larger machine{fewer}."
         )
-    seconds = cells * _FIT_SECONDS + search_seconds(cells * draws, slots)
+    seconds = cells * _FIT_SECONDS + eased * search_seconds(cells * draws, slots)
     return Forecast(memory, seconds if config.search.learner == "auto" else None)

@@ -13,9 +13,10 @@ from raystab.search.sizing import trial_bytes
 from raystab.search.source import Source
 from raystab.search.trials import Trial, run_trial, trial_threads
 from raystab.table.limits import free_memory
+from raystab.table.rows import Rows
 
 
-def workers_here(config: Config, cells: int, rows: int) -> int:
+def workers_here(config: Config, cells: int, rows: Rows) -> int:
     if config.cluster.workers != "auto":
         return config.cluster.workers
     return max(1, min(cores(), free_memory() // trial_bytes(config, cells, rows)))

@@ -5,17 +5,19 @@ from math import ceil
 import numpy as np
 
 from raystab.base.errors import InputError
+from raystab.base.runs import LONG_ROWS
 from raystab.config import Config
 from raystab.learners import catalogue
 from raystab.search.screening import room
 from raystab.table.columns import Columns
+from raystab.table.rows import Rows
 
 # Work is counted in cells. On one core, ten million take about two seconds.
 SEARCH_CELLS, FEWEST_DRAWS, MOST_DRAWS = 11_000_000, 12, 100
 TRIAL_CELLS = 10_000_000  # beside which Ray's cost for a trial is small
 MOST_COPIES = 20
 _FIXED_CELLS, _FIXED_ROWS = 50_000, 150  # the least that a draw, and a column, cost
-_SLOT_BYTES = 70  # that a trial needs for each cell of each slot
+_SLOT_BYTES, _CODED_BYTES = 50, 10  # that a trial needs for each cell of each slot
 
 
 def draw_cells(features: Columns) -> int:
@@ -80,7 +82,14 @@ def draws_per_trial(config: Config, cells: int, workers: int) -> int:
     return ceil(draws / (workers * turns))
 
 
-def trial_bytes(config: Config, cells: int, rows: int) -> int:
+def is_coded(config: Config, rows: Rows) -> bool:
+    """Whether the learners get a long table in a byte a cell. Whitening would need it in full."""
+    return config.search.learner == "auto" and rows.independent and rows.count > LONG_ROWS
+
+
+def trial_bytes(config: Config, cells: int, rows: Rows) -> int:
     """The default learner has a byte for each cell of a wide table, and a working set."""
-    working = min(cells, rows * room(rows)) if config.search.learner == "auto" else cells
-    return (int(config.knockoffs.copies) + 1) * (cells + _SLOT_BYTES * working)
+    n, auto = rows.count, config.search.learner == "auto"
+    working = min(cells, n * room(n)) if auto else cells
+    each = _CODED_BYTES if is_coded(config, rows) else _SLOT_BYTES
+    return (int(config.knockoffs.copies) + 1) * (cells + each * working)

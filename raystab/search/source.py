@@ -86,7 +86,7 @@ class Source:
     folds: int
     training_seed: int
     room: int | None  # the most columns that a learner is given
-    codes: bool  # whether the learners can read a long table `Coded`
+    coded: bool  # whether the learners get the slots `Coded`
 
     def task(self, draw: int) -> Task:
         groups = self.keys.hypotheses.groups[self.owner]
@@ -95,7 +95,7 @@ class Source:
 
     def unblinded(self) -> Task:
         """The table itself, with no copy and no groups. It is the same for every seed."""
-        d, plain = len(self.owner), replace(self, training_seed=0, room=FEWEST_COLUMNS, codes=False)
+        d, plain = len(self.owner), replace(self, training_seed=0, room=FEWEST_COLUMNS, coded=False)
         parts = [(part, None) for part in self.parts]
         return plain._task(np.zeros((1, d), int), parts, np.arange(d), 0)
 
@@ -108,9 +108,8 @@ class Source:
     ) -> Task:
         """Neither a wide table nor a long one is held whole in floats."""
         shape, room = (len(places), len(groups), len(self.target.strata)), self.room or len(groups)
-        coded = self.codes and self.rows.independent and self.rows.count > LONG_ROWS
         wide = len(parts) > 1 and room < len(groups)
-        x: Any = Coarse(shape) if wide else (Coded if coded else _floats)(shape)
+        x: Any = Coarse(shape) if wide else (Coded if self.coded else _floats)(shape)
         for part, rng in parts:
             for columns, block in part.slots(places, rng):
                 x[:, columns] = self._seen(block)
@@ -123,7 +122,7 @@ class Source:
             return replace(task, whole=Whole(features, int(self.owner[-1]) + 1, len(groups)))
 
         task = screened(x, room, task_on)
-        return replace(task, x=Coded.of(task.x)) if coded else task
+        return replace(task, x=Coded.of(task.x)) if self.coded else task
 
     def _seen(self, x: np.ndarray) -> np.ndarray:
         by_subject = len(self.target.strata) < self.rows.count

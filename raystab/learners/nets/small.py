@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raystab.learners.vectors import kernel
+from raystab.learners.vectors import inner, kernel, lean
 
 HIDDEN, KNEE, DECAY = 12, 0.3, 0.05  # DECAY: of V, as a share of the hidden penalty
 BETAS = (0.9, 0.99)
@@ -69,7 +69,7 @@ def forward(net: Net, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
     return out, hidden, z[:HIDDEN]
 
 
-@kernel
+@inner
 def gradients(net: Net, batch: Batch, hidden: float, line: float) -> tuple[np.ndarray, np.ndarray]:
     """By w and v, of the penalties and the mean squared error, summed over outputs / sqrt(C)."""
     error, bent, slope = forward(net, batch.x)
@@ -96,7 +96,7 @@ def gradients(net: Net, batch: Batch, hidden: float, line: float) -> tuple[np.nd
     return dw, dv
 
 
-@kernel
+@inner
 def _penalise(w: np.ndarray, dw: np.ndarray, tested: int, strength: float) -> None:
     pull = np.zeros(tested, np.float32)
     for h in range(len(w)):
@@ -119,7 +119,7 @@ def step(net: Net, batch: Batch, count: int, rate: float, hidden: float, line: f
     _adam(net.v.reshape(3, -1), dv.ravel(), unbiased)
 
 
-@kernel
+@lean
 def _adam(state: np.ndarray, gradient: np.ndarray, rate: np.float32) -> None:
     weights, mean, square = state[0], state[1], state[2]
     for j in range(len(gradient)):

@@ -22,21 +22,26 @@ def normal_scores(x: np.ndarray) -> np.ndarray:
     table = ndtri((np.arange(2 * n - 1) / 2 + 0.5) / n).clip(-_FARTHEST, _FARTHEST).astype("f")
     rows = x.reshape(-1, n)
     # Standard scores lie on a grid of 2^-12, so one integer sort carries value and position.
-    keys = (rows * 2**12).astype(np.int64) << 20 | np.arange(n)
+    # They are at most sqrt(n).
+    bits = (n - 1).bit_length()
+    kind = np.int32 if bits <= 12 else np.int64
+    keys = (rows * 2**12).astype(kind)
+    keys <<= bits
+    keys |= np.arange(n, dtype=kind)
     keys.sort(axis=1)
-    return _scatter_scores(keys, table).reshape(x.shape)
+    return _scatter_scores(keys, bits, table).reshape(x.shape)
 
 
 @kernel
-def _scatter_scores(keys: np.ndarray, table: np.ndarray) -> np.ndarray:
+def _scatter_scores(keys: np.ndarray, bits: int, table: np.ndarray) -> np.ndarray:
     scores = np.empty(keys.shape, np.float32)
     n = keys.shape[1]
     for row in range(len(keys)):
         start = 0
         for end in range(n):
-            if end == n - 1 or keys[row, end + 1] >> 20 != keys[row, start] >> 20:
+            if end == n - 1 or keys[row, end + 1] >> bits != keys[row, start] >> bits:
                 for tied in range(start, end + 1):
-                    scores[row, keys[row, tied] & (2**20 - 1)] = table[start + end]
+                    scores[row, keys[row, tied] & ((1 << bits) - 1)] = table[start + end]
                 start = end + 1
     return scores
 
@@ -151,7 +156,7 @@ def _inner(a: np.ndarray, b: np.ndarray, metric: np.ndarray) -> np.float32:
     return np.float32(total)
 
 
-@lean
+@kernel
 def _gram_schmidt(terms: np.ndarray, metric: np.ndarray, n: int) -> None:
     """Lines keep their scale and curves get variance 1. A term that adds nothing vanishes."""
     for u in range(len(terms)):

@@ -15,7 +15,7 @@ import numpy as np
 from raystab.learners.sparse.basis import LINES, squared_norms
 from raystab.learners.sparse.lookup import Lookup, open_account, project, settle, shift
 from raystab.learners.sparse.priors import Prior
-from raystab.learners.vectors import dot, kernel, lean
+from raystab.learners.vectors import dot, inner, kernel, lean
 
 # Sweeps between visits to a unit that shows no sign of an effect, and between looks at its curves.
 COLD_PERIODS = (6, 18)
@@ -132,20 +132,19 @@ def _occam(norms: np.ndarray, variances: np.ndarray) -> np.ndarray:
     return -0.5 * sum(each, np.zeros(()))
 
 
-@lean
+@kernel
 def _add_effects(effects: Effects, units: np.ndarray, to: np.ndarray) -> None:
     for i in range(len(units)):
-        if effects.coefficients[units[i]].any():
-            _shift(effects, units[i], effects.slot[units[i]], 1, to[i])
-            settle(effects.lookup, to[i])
+        _shift(effects, units[i], effects.slot[units[i]], 1.0, to[i])
+        settle(effects.lookup, to[i])
 
 
 @lean
-def _shift(effects: Effects, u: int, s: int, sign: int, residual: np.ndarray) -> None:
+def _shift(effects: Effects, u: int, s: int, sign: float, residual: np.ndarray) -> None:
     shift(effects.lookup, u, s, effects.terms[u, s], effects.coefficients[u], sign, residual)
 
 
-@kernel
+@inner
 def sweep(
     effects: Effects, residual: np.ndarray, noise: float, number: int, rng: np.random.Generator
 ) -> None:
@@ -155,8 +154,9 @@ def sweep(
     open_account(effects.lookup, residual)
     _visit_due(effects, order, number, log_odds, residual, noise, *scratch, rng)
     settle(effects.lookup, residual)
-    for group in np.flatnonzero(effects.holders > 1):
-        move_home(effects, int(group), residual, noise, rng)
+    for group in range(len(effects.holders)):
+        if effects.holders[group] > 1:
+            move_home(effects, group, residual, noise, rng)
 
 
 @lean
@@ -183,7 +183,7 @@ def _visit_due(
                 visit(effects, u, log_odds[: effects.lines], residual, noise, fit, odds, rng)
 
 
-@kernel
+@inner
 def shape_odds(effects: Effects, rng: np.random.Generator) -> np.ndarray:
     """A draw of the log odds of each shape against no effect, given how common each now is."""
     counts = effects.counts.copy()
@@ -241,7 +241,7 @@ def release(effects: Effects, u: int, residual: np.ndarray) -> None:
     """Give unit u's effect, if it has one, back to the residual."""
     if effects.shape[u] < 0:
         return
-    _shift(effects, u, effects.slot[u], 1, residual)
+    _shift(effects, u, effects.slot[u], 1.0, residual)
     for b in range(effects.coefficients.shape[1]):
         for c in range(len(residual)):
             effects.coefficients[u, b, c] = 0
@@ -269,27 +269,29 @@ def hold(
             if variances[b, c] > 0 and norms[b] > 0:
                 gain = variances[b, c] / (1 + variances[b, c] * norms[b])
                 weights[b, c] = gain * fit[b, c] + np.sqrt(gain * noise) * rng.standard_normal()
-    _shift(effects, u, s, -1, residual)
+    _shift(effects, u, s, -1.0, residual)
 
 
-@kernel
+@inner
 def move_home(
     effects: Effects, group: int, residual: np.ndarray, noise: float, rng: np.random.Generator
 ) -> None:
     """Metropolis: all effects of a group go to another slot at once, and keep their weights."""
     old, slots = effects.home[group], effects.terms.shape[1]
     new = (old + 1 + int(rng.random() * (slots - 1))) % slots
-    units, moved = np.flatnonzero((effects.groups == group) & (effects.shape >= 0)), residual.copy()
-    log_ratio = 0.0
+    units = [u for u, own in enumerate(effects.groups) if own == group and effects.shape[u] >= 0]
+    log_ratio, moved = 0.0, residual.copy()
     for u in units:
         log_ratio += effects.prices[u, new, effects.shape[u]]
         log_ratio -= effects.prices[u, old, effects.shape[u]]
-        _shift(effects, u, old, 1, moved)
-        _shift(effects, u, new, -1, moved)
+        _shift(effects, u, old, 1.0, moved)
+        _shift(effects, u, new, -1.0, moved)
     settle(effects.lookup, moved)
     before, after = dot(residual.ravel(), residual.ravel()), dot(moved.ravel(), moved.ravel())
     if np.log(rng.random()) < log_ratio + (before - after) / (2 * noise):
-        residual[:] = moved
+        for c in range(len(residual)):
+            for i in range(residual.shape[1]):
+                residual[c, i] = moved[c, i]
         effects.home[group] = new
         for u in units:
             effects.slot[u] = new

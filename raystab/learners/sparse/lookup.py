@@ -122,7 +122,7 @@ def shift(
     s: int,
     terms: np.ndarray,
     weights: np.ndarray,
-    sign: int,
+    sign: float,
     residual: np.ndarray,
 ) -> None:
     """Add the slot's terms with these `weights` (T, C) to the residual, or take them from it."""
