@@ -11,6 +11,7 @@ from scipy import linalg
 from raystab.estimates.directions import by_class, by_level, in_words, own_signs
 from raystab.estimates.records import Ways
 from raystab.estimates.shapes import Shape, action, shape
+from raystab.hypotheses.groups import leaders
 from raystab.table.dataset import Dataset
 from raystab.table.rows import Rows
 from raystab.table.whitening import Whitening
@@ -37,8 +38,7 @@ class Adjusted:
         self.scores.clip(-5, 5, out=self.scores)
         self.first = np.searchsorted(data.features.owner, np.arange(len(groups)))
         self.units = every.take(self.rows).units(2)
-        leading = np.sort(np.unique(groups[chosen], return_index=True)[1])
-        self.leaders = chosen[leading][: min(_LEADERS, len(self.rows) // 5)]
+        self.leaders = leaders(groups, chosen)[: min(_LEADERS, len(self.rows) // 5)]
         self.place = {group: i for i, group in enumerate(groups[self.leaders])}
         y, given = (
             data.outcome.response()[self.rows],

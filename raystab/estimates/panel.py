@@ -8,6 +8,7 @@ import numpy as np
 from raystab.estimates.families import Gaussian, amounts, families, logistic
 from raystab.estimates.fitting import Regression
 from raystab.estimates.terms import Blocks, Term
+from raystab.hypotheses.groups import leaders
 from raystab.table.columns import Columns, standardised, tamed
 from raystab.table.dataset import Dataset
 from raystab.table.outcomes import Outcome
@@ -37,7 +38,7 @@ class Panel:
         cls, data: Dataset, every: Rows, order: np.ndarray, groups: np.ndarray, chosen: np.ndarray
     ) -> "Panel":
         """`order` is the rows' by content, and `chosen` the selected features, strongest first."""
-        leading = np.isin(np.arange(len(chosen)), np.unique(groups[chosen], return_index=True)[1])
+        leading = np.isin(chosen, leaders(groups, chosen))
         chosen = np.append(chosen[leading], chosen[~leading])[:MOST_COLUMNS]
         covariates = every.with_trend(data.covariates)
         guests = _guests(data, order[every.take(order).sample(_FEWEST_ROWS)], chosen)
@@ -53,14 +54,14 @@ class Panel:
         names, count = list(map(str, columns.names)), len(covariates.names)
         local = [*map(str, data.sites), *names[len(data.covariates.names) : count]]
         given = [name for name in names[: len(data.covariates.names)] if name not in data.sites]
-        leaders = list(zip(names[count:], chosen.tolist(), strict=False))
+        named = list(zip(names[count:], chosen.tolist(), strict=False))
         return cls(
             blocks_of(columns.on(order), knots),
             outcome,
             every.take(order),
             [name for name in given if name != getattr(outcome, "per", None)],
             [name for name in local if name not in given],
-            dict(leaders[: min(leading.sum(), len(order) // 3)]),
+            dict(named[: min(leading.sum(), len(order) // 3)]),
             names[count : count + len(chosen)],
             names[count + len(chosen) :],
         )

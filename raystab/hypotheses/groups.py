@@ -50,6 +50,11 @@ def members(labels: np.ndarray) -> list[np.ndarray]:
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
+def leaders(groups: np.ndarray, ranked: np.ndarray) -> np.ndarray:
+    """Each group's first member among the `ranked` features, in their order."""
+    return ranked[np.sort(np.unique(groups[ranked], return_index=True)[1])]
+
+
 def with_leaders(features: Columns, groups: np.ndarray, ranked: np.ndarray) -> dict[int, float]:
     """The correlation of each `ranked` feature that is not alone with the first of its group."""
     found: dict[int, float] = {}

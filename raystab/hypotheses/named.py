@@ -8,7 +8,7 @@ import pandas as pd
 
 from raystab.base.errors import InputError, suggest
 from raystab.config import Groups
-from raystab.hypotheses.groups import Hypotheses
+from raystab.hypotheses.groups import Hypotheses, leaders
 from raystab.table.columns import Columns
 
 
@@ -84,9 +84,11 @@ def labels(
     A group that has none goes by its first member in `ranking`.
     """
     given = {n: g for g, inside in named.items() for n in inside} if isinstance(named, dict) else {}
-    leaders = ranking[np.unique(groups[ranking], return_index=True)[1]]
-    found = [
-        given.get(str(names[j]), f"{names[j]} and {size - 1} more") if size > 1 else names[j]
-        for j, size in zip(leaders.tolist(), np.bincount(groups).tolist(), strict=True)
-    ]
+    sizes = np.bincount(groups)[groups].tolist()
+    found = {
+        groups[j]: given.get(str(names[j]), f"{names[j]} and {sizes[j] - 1} more")
+        if sizes[j] > 1
+        else names[j]
+        for j in leaders(groups, ranking).tolist()
+    }
     return [found[group] for group in groups.tolist()]
