@@ -83,10 +83,11 @@ def conditional_means(z: np.ndarray, unknown: np.ndarray, precision: np.ndarray)
     means, direction, before = np.zeros(len(rows)), np.zeros(len(rows)), np.ones(len(rows))
     for _ in range(_STEPS):
         size = np.bincount(rows, pull**2 / own)[rows] + 1e-12
-        direction, before = pull / own + size / before * direction, size
+        direction[:], before[:] = pull / own + size / before * direction, size
         _times(precision, starts, columns, direction, change := np.empty(len(rows)))
         length = size / (np.bincount(rows, direction * change)[rows] + 1e-12)
-        means, pull = means + length * direction, pull - length * change
+        means += length * direction
+        pull -= length * change
     z[rows, columns] = means
     return z
 

@@ -202,10 +202,11 @@ def type_columns(
         ranked = bool(levels[j]) and cells.is_ordered(frame.iloc[:, j])
         kinds.append(_kind(counts, bool(levels[j]), ranked))
     kept = np.array([j for j in range(len(names)) if j not in reasons], dtype=int)
-    values = store.values.astype(float) if covariates else store.values
-    every = Columns(names, values, kinds, levels)
+    values = store.only(kept).astype(float) if covariates else store.only(kept)
     return (
-        every.only(kept) if reasons else every,
+        Columns(
+            [names[j] for j in kept], values, [kinds[j] for j in kept], [levels[j] for j in kept]
+        ),
         {names[j]: reasons[j] for j in sorted(reasons)},
         by_change({names[j]: changes[j] for j in sorted(changes) if j not in reasons}),
     )

@@ -38,6 +38,12 @@ class Store:
             self.values = self.values.astype(np.result_type(self.values, cells), copy=False)
         self.values[:, columns] = cells
 
+    def only(self, columns: np.ndarray) -> np.ndarray:
+        """These ascending columns, moved together in place. The store is then spent."""
+        for to, j in enumerate(columns.tolist()):
+            self.values[:, to] = self.values[:, j]
+        return self.values[:, : len(columns)]
+
     def spans(self, columns: np.ndarray) -> list[np.ndarray]:
         step = max(1, PART_CELLS // max(1, len(self.values)))
         return [columns[at : at + step] for at in range(0, len(columns), step)]
