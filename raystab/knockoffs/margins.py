@@ -75,10 +75,11 @@ class RankMargins:
     """A Gaussian copula. A copy holds its column's own values, placed by the latent ranks."""
 
     def __init__(self, features: Columns) -> None:
-        self.values = compact(features.values)
+        self.shape, self.tallies = features.values.shape, list(map(_tally, features.values.T))
+        self.present = np.packbits(~np.isnan(features.values.T), axis=1)
         self.chains = {
             j: np.argsort(np.bincount(column[~np.isnan(column)].astype(int)), kind="stable")
-            for j, column in enumerate(self.values.T)
+            for j, column in enumerate(features.values.T)
             if features.kinds[j] == "categorical"
         }
 
@@ -102,7 +103,7 @@ class RankMargins:
         return [np.where(place < q, np.nan, place == q) for q in range(len(self.chains[j]) - 1)]
 
     def restore(self, latent: Parts) -> Parts:
-        n, p = self.values.shape
+        n, p = self.shape
         columns = (one for _, z in latent for one in np.ascontiguousarray(z.transpose(2, 0, 1)))
         for run in runs(p, n):
             cells = [self._placed(j, columns) for j in range(run.start, run.stop)]
@@ -110,18 +111,28 @@ class RankMargins:
 
     def _placed(self, j: int, latent: Iterator[np.ndarray]) -> np.ndarray:
         """(copies, n) of feature j, from the next latent columns."""
-        column, z = self.values[:, j].astype(float, copy=False), next(latent)
-        cells, rows = np.full(z.shape, np.nan), np.flatnonzero(~np.isnan(column))
+        z, present = next(latent), np.unpackbits(self.present[j], count=self.shape[0]).view(bool)
+        cells, rows = np.full(z.shape, np.nan), np.flatnonzero(present)
+        ordered = np.repeat(*self.tallies[j])
         copy = np.arange(len(z))[:, None]
         if j not in self.chains:
-            cells[copy, rows[z[:, rows].argsort()]] = np.sort(column[rows])
+            cells[copy, rows[z[:, rows].argsort()]] = ordered
             return cells
         cells[:, rows] = self.chains[j][-1]
-        taken = np.tile(np.isnan(column), (len(z), 1))
+        taken = np.tile(~present, (len(z), 1))
         for level, answers in zip(self.chains[j][:-1], chain([z], latent), strict=False):
-            best = np.where(taken, np.inf, -answers).argsort()[:, : np.sum(column == level)]
+            best = np.where(taken, np.inf, -answers).argsort()[:, : np.sum(ordered == level)]
             cells[copy, best], taken[copy, best] = level, True
         return cells
+
+
+def _tally(column: np.ndarray) -> tuple[np.ndarray, np.ndarray | int]:
+    """Its values in order, and how often each is repeated. Ties are counted if that is shorter."""
+    ordered = np.sort(column[~np.isnan(column)])
+    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    if 2 * len(starts) > len(ordered):
+        return compact(ordered), 1
+    return ordered[starts], np.diff(starts, append=len(ordered))
 
 
 def _bands(column: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
