@@ -35,7 +35,7 @@ COMMANDS = [
     *(("default", shape) for shape in SHAPES),
     ("survival", "small"),
     ("three outcomes", "small"),
-    ("subjects", "long"),
+    ("exact", "long"),
     ("gaps", "wide"),
 ]
 JOBS = COMMANDS[:3]
@@ -98,7 +98,7 @@ if __name__ == "__main__":
     compileall.compile_dir(ROOT / "raystab", quiet=1)
     timed(*RUN, *PIMA)
     row("raystab run on Pima, the median of three", [*RUN, *PIMA], runs=3)
-    row("the same, without the predictor's folds", [*RUN, *PIMA, "--set", "performance=false"], 3)
+    row("the same, without the predictor's folds", [*RUN, *PIMA, "--set", "performance=false"])
     for feature in FEATURES:
         for shape in SHAPES:
             cell(feature, shape, "select")

@@ -1,3 +1,4 @@
+import compileall
 import os
 import shutil
 import tempfile
@@ -17,9 +18,13 @@ os.environ.update(
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
     RAY_USAGE_STATS_ENABLED="0",
     RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:9",
+    RAY_raylet_client_connect_timeout_milliseconds="50",  # or a new node may pause for a second
+    RAY_raylet_client_num_connect_attempts="200",
 )
 for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
     os.environ.pop(name, None)
+# Where Python writes no bytecode, each command and worker would compile the package anew.
+compileall.compile_dir(Path(__file__).parents[1] / "raystab", quiet=1)
 
 
 @pytest.fixture(autouse=True)

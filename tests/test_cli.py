@@ -17,6 +17,7 @@ from helpers import (
 )
 
 import raystab
+from raystab.reporting.report import render
 
 NAMES = {"a": "=1+1", "b": "<b>x</b> [red]\x1b[2J", "c": "IL-6 (pg/mL) $a_$"}
 
@@ -69,6 +70,8 @@ def test_the_main_job(capsys, tmp_path):
     stored, here = raystab.load("run"), raystab.select(x, y)
     assert (stored.scores == here.scores).all()
     assert stored.performance.equals(here.performance) and "How well it predicts" in done.stdout
+    drawn = {path.stem: path.read_text("utf-8") for path in Path("run/figures").iterdir()}
+    assert "calibration" in drawn and drawn == render(stored).figures  # as without a draft
     assert set(stored.selected) == set(NAMES.values())
     assert "'=1+1" in pd.read_csv("run/selection.csv")["feature"].tolist()
     files = {path: path.stat().st_mtime_ns for path in Path("run").rglob("[!.]*.*")}
@@ -142,6 +145,7 @@ with connected(Cluster()):
         driver.communicate("\n")
     assert "raylet" in lines
     assert "dashboard.py" not in lines  # the process that would ask cloud metadata services
+    assert "DashboardAgent" not in lines
     assert sockets
     assert set(sockets) <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
     assert not list(home.iterdir())

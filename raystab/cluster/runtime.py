@@ -27,7 +27,9 @@ _start_process = services.start_ray_process
 _DASHBOARD_PORTS = ("metrics-agent-port", "metrics_export_port", "dashboard_agent_listen_port")
 _NO_PORT = "-1"
 # In place of an agent, since the raylet ends when one does.
-_IDLE = "import os, time\nraylet = os.getppid()\nwhile os.getppid() == raylet: time.sleep(0.2)"
+_IDLE = """import os, time
+raylet = os.getppid()
+while os.getppid() == raylet > 1: time.sleep(0.2)"""
 
 
 @contextmanager

@@ -113,7 +113,8 @@ class Session:
         Never both at once: Ray forks, and a fork deadlocks while OpenBLAS's threads are at work.
         """
         loans = [session._loan() for session in self.team]
-        self._ray.enter_context(connected(self.study.config.cluster, not self.custom))
+        lean = not (self.custom or self.model)
+        self._ray.enter_context(connected(self.study.config.cluster, lean))
         resources = self._request(self._can_use_gpu)
         self.actor = self._ray.enter_context(serving(self.folder.journal.folder, loans))
         if self.out:  # the driver is idle while the trials run

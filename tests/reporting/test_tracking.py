@@ -8,7 +8,8 @@ from helpers import LASSO, command, free_port, logged_runs, table
 from mlflow import MlflowClient
 
 import raystab
-from raystab.reporting.tracking import Tracker
+from raystab.config import Tracking
+from raystab.reporting.tracking import Log, Tracker
 from raystab.results.folder import RunFolder
 
 
@@ -30,6 +31,14 @@ def test_logging_outlasts_an_outage_and_leaves_the_environment_as_it_was(databas
     (parent,), children = logged_runs(tracker.uri)
     assert (tracker.failure, parent.info.status, len(children)) == (None, "FINISHED", 5)
     assert dict(os.environ) == before
+
+
+def test_each_new_database_is_empty_and_keeps_its_artifacts_beside_it(tmp_path):
+    for folder in (tmp_path / "first", tmp_path / "second"):
+        client = Log(Tracking(uri=f"{folder}/mlflow.db"), folder.name, "run").client
+        experiments = client.search_experiments()
+        assert len(client.search_runs([e.experiment_id for e in experiments])) == 1
+        assert [e.artifact_location.startswith(folder.as_uri()) for e in experiments] == [True] * 2
 
 
 @pytest.mark.system
