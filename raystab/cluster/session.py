@@ -37,6 +37,7 @@ from raystab.search.source import Source
 from raystab.selection import Selection, load
 from raystab.study import Study
 
+_STARTING_SECONDS = 3  # for which importing MLflow yields to the start of Ray and its workers
 UNUSABLE_GPU = (
     "A trial has a GPU that torch cannot use, so the CPU trains in its place. Install a build of "
     "torch for that GPU and its driver, or set cluster.gpus_per_trial=0."
@@ -90,7 +91,7 @@ class Session:
             if not self.folder.finished:
                 self.folder.write_config(self.study.config)
             if self.out and not self.number:  # the others log in turn, when they end
-                self.tracker = Tracker(self.folder, self.study.config)
+                self.tracker = Tracker(self.folder, self.study.config, _STARTING_SECONDS)
             self._exits = exits.pop_all()
         return self
 
@@ -117,9 +118,13 @@ class Session:
         self._ray.enter_context(connected(self.study.config.cluster, lean))
         resources = self._request(self._can_use_gpu)
         self.actor = self._ray.enter_context(serving(self.folder.journal.folder, loans))
-        if self.out:  # the driver is idle while the trials run
-            background(lambda: import_module("raystab.reporting.plots"))
         return resources
+
+    def prepare(self) -> None:
+        """Import what the end needs, now that the trials run and the driver is idle."""
+        if self.tracker:
+            self.tracker.wake()
+            background(lambda: import_module("raystab.reporting.plots"))
 
     def _loan(self) -> Loan:
         self._check_resumed(self.study.source)

@@ -52,6 +52,9 @@ class Watcher(tune.Callback):
         if self.progress:
             self.progress(self.before + sum(self.rows.values()), self.total)
 
+    def on_trial_start(self, iteration: int, trials: list, trial: Any, **info: Any) -> None:
+        self.session.prepare()
+
     def on_trial_result(
         self, iteration: int, trials: list, trial: Any, result: dict, **info: Any
     ) -> None:

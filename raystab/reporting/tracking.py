@@ -216,18 +216,19 @@ class Tracker:
     A step that fails is tried again, so an outage that ends before the search costs nothing.
     """
 
-    def __init__(self, folder: RunFolder, config: Config) -> None:
+    def __init__(self, folder: RunFolder, config: Config, delay: float = 0) -> None:
+        """It begins after `delay` seconds, or once it is woken or closed."""
         self.folder, self.uri = folder, tracking_uri(config.tracking)
         self.failure: str | None = None
         self._open = partial(Log, config.tracking, folder.identifier(), folder.path.resolve().name)
         self._patience = 60 if self.uri.startswith(_SQLITE) else 20  # seconds for a step
         self._steps: deque[tuple[Callable[[Log], None], float]] = deque()  # with seconds to add
         self._closed, self._given_up, self._progressed = Event(), False, time.monotonic()
-        self._experiment = ""
+        self._experiment, self._woken = "", Event()
         settings = ExitStack()  # they last as long as the thread, and the caller's own win
         unset = {name: value for name, value in _ENVIRONMENT.items() if name not in os.environ}
         settings.enter_context(environment(**unset))
-        self._thread = background(lambda: self._serve(settings))
+        self._thread = background(lambda: self._serve(settings, delay))
 
     @property
     def remedy(self) -> str:
@@ -242,8 +243,12 @@ class Tracker:
         runs = f"#/experiments/{self._experiment}/runs?workflowType=machine_learning"
         return f"{server.rstrip('/')}/{runs}"
 
-    def _serve(self, settings: ExitStack) -> None:
+    def wake(self) -> None:
+        self._woken.set()
+
+    def _serve(self, settings: ExitStack, delay: float) -> None:
         log, tries = None, 0
+        self._woken.wait(delay)
         with settings:
             while not self._given_up and (not self._closed.is_set() or self._steps):
                 closed = self._closed.is_set()
@@ -304,6 +309,7 @@ class Tracker:
         self._steps.append((partial(Log.end, status=status), 0))
         self._progressed = time.monotonic()
         self._closed.set()
+        self.wake()
         while not wait([self._thread], 0.2).done:
             with suppress(IndexError):  # the last step has just ended
                 if time.monotonic() - self._progressed > (limit := patience + self._steps[0][1]):
