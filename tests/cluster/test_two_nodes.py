@@ -227,7 +227,7 @@ def test_the_knockoffs_are_made_before_ray_starts(monkeypatch):
     planned, made, connected = study(), [], session.connected
 
     def watched(*settings):
-        made.append("source" in vars(planned))
+        made.append("source" in vars(opened.study))
         return connected(*settings)
 
     monkeypatch.setattr(session, "connected", watched)
