@@ -1,5 +1,7 @@
 """Long tables, which are modelled and copied in runs, and held in narrow numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ import raystab
 from raystab.knockoffs import models
 from raystab.knockoffs.residuals import Residuals
 from raystab.learners.coded import Coded
+from raystab.search.locating import locate
 from raystab.simulate.designs import autoregressive
 
 
@@ -31,6 +34,16 @@ def test_a_long_table_is_selected_from_a_byte_a_cell(monkeypatch):
     assert np.abs((joint[:33, 33:] - joint[:33, :33]) * (1 - np.eye(33))).max() < 0.06
     selected = set(raystab.select(x, y, covariates=["x0"], config=config).selected)
     assert {"x1", "x5", "x10", "x20", "x25"} <= selected and len(selected) < 8
+
+
+def test_the_posterior_of_a_long_table_is_the_same_by_level_as_by_row():
+    rng = np.random.default_rng(2)
+    x = autoregressive(8200, 5, rng)[0]
+    x[:, 1] = x[:, 0] + 0.1 * x[:, 1]
+    y = 0.1 * x[:, 0] + 0.1 * x[:, 2] * x[:, 4] + rng.standard_normal(len(x))
+    task = raystab.Study(x, y).source.unblinded()
+    coded, plain = (locate(replace(task, x=each)).chances for each in (task.x, task.x[:, :]))
+    assert coded == pytest.approx(plain, abs=0.1) and coded.sum() > 2.8
 
 
 def test_the_covariance_of_a_long_table_is_that_of_all_its_rows():

@@ -31,13 +31,21 @@ class Coded:
         found[:, :] = x
         return found
 
+    def beside(self, x: np.ndarray) -> Any:
+        """With these columns after its own."""
+        slots, d, n = self.shape
+        found = Coded((slots, d + x.shape[1], n))
+        found.codes[:, :d], found.values[:, :d] = self.codes, self.values
+        found.counts[:, :d], found[:, d:] = self.counts, x
+        return found
+
     def __len__(self) -> int:
         return self.shape[0]
 
     def __setitem__(self, at: tuple[Any, Any], x: np.ndarray) -> None:
         coded = _encoded(np.ascontiguousarray(x).reshape(-1, x.shape[-1]), self._shares)
         self.codes[at], self.values[at], self.counts[at] = (
-            part.reshape(*x.shape[:-1], -1) for part in coded
+            part.reshape(*x.shape[:-1], part.shape[1]) for part in coded
         )
 
     def __getitem__(self, at: tuple[Any, Any]) -> np.ndarray:

@@ -10,6 +10,8 @@ import numpy as np
 from raystab.inference.sets import Located, signals
 from raystab.inference.tails import rests_on_few_rows
 from raystab.knockoffs.covariance import principal_loadings
+from raystab.knockoffs.residuals import pilot_rows
+from raystab.learners.coded import Coded, cells, column_runs
 from raystab.learners.sparse.posterior import Posterior
 from raystab.learners.task import Task, Whole
 from raystab.table.columns import standardised
@@ -21,11 +23,11 @@ def locate(task: Task) -> Located:
     """The task has one slot. Features are numbered as in its table."""
     owner, d = task.owner, len(task.owner)
     whole = task.whole or Whole(np.arange(task.features), task.features, d)
-    x = np.vstack([task.x[0], factors := _factors(task.x[0])])
+    x = _beside(task.x, factors := _factors(task.x))
     owners = np.append(owner, task.features + np.arange(len(factors)))
     among = whole._replace(columns=whole.columns + len(factors))
     posterior = Posterior(
-        replace(task, x=x[None], owner=owners, groups=np.arange(len(x)), whole=among)
+        replace(task, x=x, owner=owners, groups=np.arange(len(owners)), whole=among)
     )
     samples, starts = posterior.sample(), np.searchsorted(owner, np.arange(task.features))
     held, likeness = samples.held[:, :, :d], posterior.likeness[:d, :d]
@@ -47,5 +49,15 @@ def locate(task: Task) -> Located:
 
 def _factors(x: np.ndarray) -> np.ndarray:
     """The main factors compete as columns, so that none takes the credit for what many share."""
-    loadings = principal_loadings(x.T, min(FACTORS, len(x) // COLUMNS_PER_FACTOR))
-    return standardised(x.T @ loadings).T.astype(np.float32)
+    _, d, n = x.shape
+    pilot = cells(x, np.arange(d), np.arange(n)[pilot_rows(n, d)])
+    loadings = principal_loadings(pilot.T, min(FACTORS, d // COLUMNS_PER_FACTOR))
+    scores = np.zeros((n, loadings.shape[1]))
+    for run in column_runs(x.shape):
+        scores += x[0, run].T @ loadings[run]
+    return standardised(scores).T.astype(np.float32)
+
+
+def _beside(x: np.ndarray, more: np.ndarray) -> np.ndarray:
+    """x (1, d, n), with `more` columns."""
+    return x.beside(more[None]) if isinstance(x, Coded) else np.hstack([x, more[None]])

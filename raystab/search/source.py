@@ -95,7 +95,7 @@ class Source:
 
     def unblinded(self) -> Task:
         """The table itself, with no copy and no groups. It is the same for every seed."""
-        d, plain = len(self.owner), replace(self, training_seed=0, room=FEWEST_COLUMNS, coded=False)
+        d, plain = len(self.owner), replace(self, training_seed=0, room=FEWEST_COLUMNS)
         parts = [(part, None) for part in self.parts]
         return plain._task(np.zeros((1, d), int), parts, np.arange(d), 0)
 

@@ -55,6 +55,16 @@ class Lookup(NamedTuple):
             _weigh(found._replace(factors=found.factors**2), np.ones(x.shape[2], np.float32))
         return found
 
+    def in_rows(self, lines: np.ndarray, rows: slice) -> np.ndarray:
+        """(U, rows) from a term of each unit's first slot."""
+        if not len(self.codes):
+            return lines[:, rows]
+        (first, second), codes = self.inputs[:, 0].T, self.codes[:, rows]
+        found = np.take_along_axis(lines, codes[first], axis=1)
+        if (second >= 0).any():
+            found *= np.take_along_axis(self.factors[second], codes[second], axis=1)
+        return found - lines[:, LEVELS:] @ self.given[:, rows]
+
 
 @kernel
 def _weigh(squared: Lookup, ones: np.ndarray) -> None:

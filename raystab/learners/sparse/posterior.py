@@ -109,4 +109,4 @@ class Posterior:
             part.drop(np.flatnonzero(part.shape >= 0), self.chain.residual)
         self.chain.noise = 1.0
         self.walk(warm_up)
-        return self.walk(int(np.clip(CELLS / self.chain.task.x.size, FEWEST, MOST)))
+        return self.walk(int(np.clip(CELLS / np.prod(self.chain.task.x.shape), FEWEST, MOST)))

@@ -5,8 +5,10 @@ A sweep cannot do so: it would pass through a model with both columns or with ne
 
 import numpy as np
 
+from raystab.base.runs import row_runs
 from raystab.learners.sparse.effects import Effects, hold, release
-from raystab.learners.vectors import dot, kernel
+from raystab.learners.sparse.lookup import open_account, project, settle
+from raystab.learners.vectors import kernel, lean
 
 TRIES = 8
 
@@ -14,7 +16,9 @@ TRIES = 8
 def likeness(effects: Effects) -> np.ndarray:
     """(U, U) the absolute correlations of the units' lines, with 0 on the diagonal."""
     lines = effects.terms[:, 0, 0] / np.sqrt(effects.norms[:, 0, :1].clip(1e-9), dtype=np.float32)
-    found = np.abs(lines @ lines.T)
+    n = effects.lookup.codes.shape[1] or lines.shape[1]
+    parts = (effects.lookup.in_rows(lines, rows) for rows in row_runs(n, len(lines)))
+    found = np.abs(sum((part @ part.T for part in parts), np.float32(0)))
     np.fill_diagonal(found, 0)
     return found
 
@@ -31,6 +35,7 @@ def swap(
     """Metropolis and Hastings, with the weights integrated out. The units have one slot."""
     fit = np.empty(effects.coefficients.shape[1:])
     active = np.flatnonzero(effects.shape >= 0)
+    open_account(effects.lookup, residual)
     for _ in range(len(active)):
         i = int(rng.random() * len(active))
         u, t = active[i], effects.shape[active[i]]
@@ -45,18 +50,22 @@ def swap(
         _log_odds(effects, u, t, residual, noise, fit)
         hold(effects, u, 0, t, fit, residual, noise, rng)
         active[i] = u
+    settle(effects.lookup, residual)
 
 
-@kernel
+@lean
 def _log_odds(
     effects: Effects, u: int, t: int, residual: np.ndarray, noise: float, fit: np.ndarray
 ) -> float:
     """Of shape t in unit u, up to a constant. `fit` gets t'r."""
     total = effects.slot_prior[u, 0] + effects.occam[u, 0, t] + effects.prices[u, 0, t]
-    for b in range(len(fit)):
+    used = len(fit)
+    while effects.variances[t, used - 1, 0] == 0:
+        used -= 1
+    project(effects.lookup, u, 0, effects.terms[u, 0], effects.norms[u, 0, :used], residual, fit)
+    for b in range(used):
         for c in range(len(residual)):
             variance, norm = effects.variances[t, b, c], effects.norms[u, 0, b]
             if variance > 0 and norm > 0:
-                fit[b, c] = dot(effects.terms[u, 0, b], residual[c])
                 total += variance / (1 + variance * norm) * fit[b, c] ** 2 / (2 * noise)
     return total
