@@ -45,7 +45,7 @@ def signals(held: np.ndarray, likeness: np.ndarray, candidates: int) -> list[Sig
     """
     chances, found = held.mean(axis=(0, 1)), []
     free, rate = chances >= LEAST_GAIN, chances.sum() / candidates
-    bits = np.packbits(np.vstack(held).T.copy(), axis=1)
+    bits = np.packbits(held.reshape(-1, len(chances)).T.copy(), axis=1)
     for leader in np.argsort(-chances, kind="stable")[: np.sum(chances >= 0.02)].tolist():
         if not free[leader]:
             continue

@@ -1,7 +1,8 @@
 """Rows that may lend each other their cells, because their fitted values are nearly the same."""
 
 import numpy as np
-from numba import njit
+
+from raystab.base.kernels import compiled
 
 CELL_ROWS, DIRECTIONS = 8, 6
 
@@ -19,7 +20,7 @@ def donors(
     return _shuffled(fitted, order, np.bincount(patterns), rng.random((copies, len(order))))
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _shuffled(
     fitted: np.ndarray, order: np.ndarray, sizes: np.ndarray, dice: np.ndarray
 ) -> np.ndarray:
@@ -48,7 +49,7 @@ def _shuffled(
     return lenders
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _widest(fitted: np.ndarray, rows: np.ndarray) -> int:
     best, most = 0, -1.0
     for direction in range(len(fitted)):

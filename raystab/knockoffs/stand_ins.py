@@ -8,9 +8,9 @@ add. Where the link is strong, the copy also keeps the real cell, which leaves t
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from raystab.base.kernels import compiled
 from raystab.base.runs import runs
 from raystab.knockoffs.margins import Parts
 from raystab.knockoffs.residuals import Residuals
@@ -92,7 +92,7 @@ def conditional_means(z: np.ndarray, unknown: np.ndarray, precision: np.ndarray)
     return z
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _times(
     matrix: np.ndarray, starts: np.ndarray, columns: np.ndarray, cells: np.ndarray, out: np.ndarray
 ) -> None:

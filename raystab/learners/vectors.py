@@ -1,14 +1,14 @@
-"""Compiled loops over float32 vectors. They release the GIL, so draws run side by side."""
+"""Compiled loops over float32 vectors."""
 
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
+from raystab.base.kernels import compiled
+
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
-_CALLED: dict[str, Any] = {"nogil": True, "cache": True, "no_cfunc_wrapper": True}
-kernel = njit(**_CALLED, **_OPTIONS)
+kernel = compiled(no_cfunc_wrapper=True, **_OPTIONS)
 # What only kernels call is compiled into them, which is quicker. Python runs it uncompiled.
 inner = register_jitable(**_OPTIONS)
 # The same, if it makes no array. Counting the references to its arguments can outlast its work.

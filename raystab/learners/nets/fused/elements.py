@@ -5,13 +5,12 @@ from typing import get_args
 import numpy as np
 from numba import njit
 
+from raystab.base.kernels import compiled
 from raystab.config import Activation, OutcomeKind
 from raystab.learners.nets.adam import BETAS
 from raystab.learners.nets.fused.lanes import view
 
-kernel = njit(  # type: ignore[call-overload]
-    nogil=True,
-    cache=True,
+kernel = compiled(
     error_model="numpy",
     fastmath={"contract", "reassoc", "arcp", "nsz", "afn"},
     _nrt=False,  # no kernel allocates, and counting the references to small views is slow
