@@ -52,7 +52,7 @@ class Set(NamedTuple):
 
 def listing(found: FilterResult, hypotheses: np.ndarray, located: Located, q: float) -> Listing:
     """`found` is of the knockoffs' `hypotheses` (p,). One that a set cuts into gives way to it."""
-    sets, standing, errors = _chosen(found, hypotheses, located.signals, q)
+    sets, standing, errors = _chosen(found, hypotheses, located, q)
     labels = hypotheses.copy()
     for number, each in enumerate(sets, len(standing)):
         labels[each.members] = number
@@ -78,7 +78,7 @@ def listing(found: FilterResult, hypotheses: np.ndarray, located: Located, q: fl
 
 
 def _chosen(
-    found: FilterResult, hypotheses: np.ndarray, signals: list[Signal], q: float
+    found: FilterResult, hypotheses: np.ndarray, located: Located, q: float
 ) -> tuple[list[Set], np.ndarray, float]:
     """The sets, surest first; the discoveries that they leave, and the errors expected in those.
 
@@ -87,7 +87,9 @@ def _chosen(
     """
     estimate = found.q_values[found.selected].max(initial=0) * found.selected.sum()
     sizes = np.bincount(hypotheses) * found.selected
-    ladders = [rungs for s in signals if (rungs := _ladder(s, sizes, hypotheses, q))]
+    ladders = [rungs for s in located.signals if (rungs := _ladder(s, sizes, hypotheses, q))]
+    if located.plain_drops:
+        ladders = [[rung._replace(instead=0) for rung in ladder] for ladder in ladders]
 
     def budget(sets: int, standing: int) -> float:
         return q * (sets + standing) - min(estimate, standing)
@@ -105,6 +107,8 @@ def _chosen(
         # What each set adds to the budget: q if it lengthens the list, and nothing if it does not.
         freed = (int(np.sum(cutters[each.cuts] == 1)) for each in sets)
         adds = np.array([left - budget(len(sets) - 1, count + more) for more in freed])
+        if located.plain_drops:
+            adds[:] = q * (left > sliver)
         moves = _moves(ladders, adds if left > sliver else adds.clip(SLIVER * q), over)
         _, i, k = min(moves or _moves(ladders, np.full(len(sets), SLIVER * q), over))
         ladders[i] = ladders[i][k:]

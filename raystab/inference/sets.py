@@ -27,6 +27,8 @@ class Signal(TypedDict):
 class Located:
     signals: list[Signal]  # no two share a member
     chances: np.ndarray  # (p,) that each feature has an effect
+    # Lists of format 3 dropped each set as if it took no discovery's place, and open as they were.
+    plain_drops: bool = False
 
     def renumbered(self, numbers: np.ndarray, count: int) -> "Located":
         """With feature j as `numbers[j]`, among `count`."""

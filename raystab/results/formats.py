@@ -14,7 +14,7 @@ from raystab.config import Config
 from raystab.estimates.estimates import Estimates
 from raystab.results.records import About, Feature, Member
 
-FORMAT = 3
+FORMAT = 4
 
 
 class Stored(BaseModel):
@@ -72,4 +72,6 @@ class ResultFile(Stored):
         if self.format == 1:  # its draws were joined by e-values, and its pool is in X's order
             fields["config"] = self.config.updated({"knockoffs.combine": "evalues"})
             fields["order"] = np.arange(len(self.features))
+        if self.format == 3:
+            fields["about"] = self.about | {"plain_drops": True}
         return fields

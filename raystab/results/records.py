@@ -92,5 +92,6 @@ class About(TypedDict):
     versions: dict[str, str]
     signal_p: NotRequired[float]
     signals: NotRequired[list[Signal]]  # from which sets are cut
+    plain_drops: NotRequired[bool]  # see `Located`
     dependence: NotRequired[AboutRows]
     notes: NotRequired[list[str]]  # what was skipped, changed, merged or found in the table

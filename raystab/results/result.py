@@ -101,7 +101,7 @@ class Result:
     @cached_property
     def _located(self) -> Located:
         chances = np.array([feature["chance"] for feature in self.features])
-        return Located(self.about.get("signals", []), chances)
+        return Located(self.about.get("signals", []), chances, "plain_drops" in self.about)
 
     @cached_property
     def _listed(self) -> Listing:

@@ -16,9 +16,9 @@ def knockoffs(q_values, fdr=0.1):
     return FilterResult(q <= fdr, q, 1 - q, 1.0 * (q <= fdr))
 
 
-def listed(q_values, hypotheses, *found, q=0.1):
+def listed(q_values, hypotheses, *found, q=0.1, stored=False):
     located = Located(
-        [{"members": m, "gains": g, "size": 1} for m, g in found], np.ones(len(hypotheses))
+        [{"members": m, "gains": g, "size": 1} for m, g in found], np.ones(len(hypotheses)), stored
     )
     result = listing(knockoffs(q_values), np.array(hypotheses), located, q)
     return {
@@ -71,6 +71,7 @@ def test_sure_sets_give_way_when_they_leave_the_knockoffs_errors_too_little_room
 def test_a_set_that_lengthens_the_list_outlasts_those_that_only_repeat_a_discovery():
     repeats, new = ([([j], [0.95]) for j in range(9)], [([10, 11], [0.5, 0.44])])
     assert (10, 11) in listed([0.1] * 10 + [1, 1], range(12), *repeats, *new)
+    assert (10, 11) not in listed([0.1] * 10 + [1, 1], range(12), *repeats, *new, stored=True)
 
 
 def test_a_set_that_grazes_a_discovery_leaves_it_alone():

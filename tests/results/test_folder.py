@@ -52,7 +52,7 @@ def test_a_folder_takes_one_run_at_a_time_and_only_the_same_one():
         pass
 
 
-@pytest.mark.parametrize("name", ["format1", "format1-draws", "format2", "format3"])
+@pytest.mark.parametrize("name", ["format1", "format1-draws", "format2", "format3", "format4"])
 def test_a_stored_run_opens_whole_with_the_list_that_it_had(name, capsys, database):
     stored = shutil.copytree(ROOT / "tests" / "fixtures" / name, Path("run"))
     files = {path: path.read_bytes() for path in stored.rglob("*.*")}
@@ -61,12 +61,13 @@ def test_a_stored_run_opens_whole_with_the_list_that_it_had(name, capsys, databa
     assert result.exact == name.startswith("format1")
     for column in ("q_value", "statistic", "agreement"):
         assert result.ranked[column].to_numpy() == pytest.approx(written[column])
-    if name == "format3":
+    if name >= "format3":
         assert result.ranked["share"].to_numpy() == pytest.approx(written["share"])
         assert result.predict(table()[0].assign(twin=lambda x: x["a"])).corr(table()[1]) > 0.9
         assert result.performance["value"].iloc[0] > 0.9
     result.save("again")
     assert raystab.load("again").table.equals(result.table)
+    assert raystab.load("again")._located.plain_drops == (name == "format3")
     for archive in stored.rglob("*.npz"):
         assert all(array.dtype != object for array in np.load(archive, allow_pickle=False).values())
     text = exits(capsys, "show", stored, "--size", 3)[1]
