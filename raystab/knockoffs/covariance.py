@@ -63,7 +63,7 @@ class Estimator:
     def __call__(self, z: np.ndarray) -> np.ndarray:
         """The covariance of the centred columns of z."""
         sample, scale = correlation(z)
-        loadings = principal_loadings(z / scale, self.factors)
+        loadings = principal_loadings(z / scale if self.factors else z, self.factors)
         structure = self.structure(sample, loadings, len(z)).covariance()
         return self.mix(sample, structure) * np.outer(scale, scale)
 
@@ -122,7 +122,10 @@ def _split(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def best_rank(z: np.ndarray) -> int:
     """The number of factors, without a columns-by-columns matrix."""
-    train, held_out = _split(z)
+    return _best_rank(*_split(z))
+
+
+def _best_rank(train: np.ndarray, held_out: np.ndarray) -> int:
     ranks = [0, *(r for r in _RANKS if r <= min(train.shape) / 4)]
     loadings = principal_loadings(train, ranks[-1])
     variance = np.mean(train**2, axis=0)
@@ -135,8 +138,8 @@ def best_rank(z: np.ndarray) -> int:
 
 def best_estimator(z: np.ndarray) -> Estimator:
     """The best structure first, then the share of the sample covariance to mix into it."""
-    rank = best_rank(z)
     train, held_out = _split(z)
+    rank = _best_rank(train, held_out)
     sample = train.T @ train / len(train)
     sample[np.diag_indices_from(sample)] = np.diag(sample).clip(0.1)
     scale = np.sqrt(np.diag(sample))

@@ -105,8 +105,7 @@ def leverages(z: np.ndarray) -> np.ndarray:
             squares / (squares + np.median(squares) + 1e-10 * squares[-1] + 1e-300)
         )
     parts = np.array_split(z, -(-len(z) // 4096))
-    squares, vectors = np.linalg.eigh(
-        sum(part.T.astype(float) @ part.astype(float) for part in parts)
-    )
+    wide = (part.astype(float) for part in parts)  # one array, so that BLAS does half the work
+    squares, vectors = np.linalg.eigh(sum(part.T @ part for part in wide))
     whiten = vectors / np.sqrt(squares.clip(0) + 1e-10 * squares[-1] + 1e-300)
     return np.concatenate([np.sum((part @ whiten) ** 2, axis=1) for part in parts])
