@@ -15,6 +15,7 @@ _GAPS = {gap.lower() for gap in GAPS} | NO_VALUE | {"none"}
 _BELOW = re.compile(r"(?i)< ?l?(lo[dq]|dl|mdl)|bdl|bl[dq]|bql|not detected|undetect(ed|able)")
 _CURRENCY = re.compile(r"[$\u20ac\u00a3\u00a5]|^(?:EUR|USD|GBP|CHF)")
 _DECORATION = re.compile(rf"^['=]|\"|{_CURRENCY.pattern}|(?<=\d)[\s'\u2019](?=\d{{3}}(?!\d))")
+_MINUS_LAST = re.compile(r"^([\d.,]*[.,]\d+)-$")  # as ledgers write it; 2- may be a grade
 _PARTS = re.compile(
     r"(?P<bound>[<>]=?|[\u2264\u2265])? ?(?P<open>\()?(?P<sign>[+-]?) ?"
     r"(?P<digits>[\d.,]+([eE][+-]?\d+)?)(?P<more>\+)? ?"
@@ -52,7 +53,7 @@ def _parsed(cell: object) -> _Cell:
         except (TypeError, ValueError):
             return _Cell()
     text = _DECORATION.sub("", plain(cell)).replace("\u2212", "-").strip()
-    if not (found := _PARTS.fullmatch(text)):
+    if not (found := _PARTS.fullmatch(_MINUS_LAST.sub(r"-\1", text))):
         return _Cell()
     sign = -1 if found["open"] or found["sign"] == "-" else 1
     bound = found["bound"] or (">=" if found["more"] else "")
