@@ -4,47 +4,58 @@
 """
 
 import sys
+import time
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import records
+import torch
 from training import drain, seconds, study_of
 
 import raystab
 from raystab.base.threads import threads
+from raystab.config import load_config
 from raystab.search.trials import device_bytes
+from raystab.simulate.designs import simulate
 
 DEVICE = sys.argv[1] if sys.argv[1:] else "cuda"
+SLIVER = {} if DEVICE == "cuda" else {"lambdas": 2, "epochs": 1}
+SEARCHES = {
+    "simulation": {"lambdas": 100, "epochs": 300},
+    "proteomics": {"lambdas": 20, "epochs": 200},
+}
 
 
-def measure(name: str, study: raystab.Study) -> dict:
-    """Agreement is the correlation of the importances after a pack's first epoch."""
-    search = study.config.search
-    packs = study.packs(study.pack_size(device_bytes() if DEVICE == "cuda" else None))
-    short = search.model_copy(update={"epochs": 1})
-    here, there = (
-        drain(study, packs[-1:], short, device)[0][0].importances[:, 0]
-        for device in ("cpu", DEVICE)
-    )
-    return {
-        "search": name,
-        "seconds": seconds(partial(drain, study, packs, search, DEVICE)),
-        "correlation with the CPU": np.corrcoef(here.ravel(), there.ravel())[0, 1],
-    }
+def training(shape: str) -> dict:
+    """Agreement is the correlation of the importances after three epochs of two settings."""
+    study = study_of(shape, **SEARCHES[shape] | SLIVER)
+    search, packs = study.config.search, study.packs(study.pack_size(device_bytes()))
+    short = search.model_copy(update={"epochs": 3})
+    with threads(1):
+        here, there = (
+            drain(study, study.packs(2)[-1:], short, device)[0][-1].importances[:, -1].ravel()
+            for device in ("cpu", DEVICE)
+        )
+        return {
+            "work": f"training: {shape}, {len(study.packs(1))} settings of {search.epochs} epochs",
+            "seconds": seconds(partial(drain, study, packs, search, DEVICE)),
+            "correlation with the CPU": np.corrcoef(here, there)[0, 1],
+        }
+
+
+def selecting() -> dict:
+    sample, changes = simulate("factor", 0), {f"search.{key}": SLIVER[key] for key in SLIVER}
+    config, start = load_config("gyawali_simulation").updated(changes), time.perf_counter()
+    result = raystab.select(sample.x, sample.y, config=config)
+    taken = time.perf_counter() - start
+    print("Power and FDP:", *result.filtered().score(sample.signals))
+    return {"work": "select with gyawali_simulation", "seconds": taken}
 
 
 if __name__ == "__main__":
-    sliver = {} if DEVICE == "cuda" else {"lambdas": 2, "epochs": 1}
-    studies = {
-        "the paper's simulation": study_of(
-            "simulation", **{"lambdas": 100, "epochs": 300} | sliver
-        ),
-        "the same, with CUDA graphs": study_of(
-            "simulation", **{"lambdas": 100, "epochs": 300, "cuda_graphs": True} | sliver
-        ),
-        "the proteomics shape": study_of("proteomics", **{"lambdas": 20, "epochs": 200} | sliver),
-    }
-    with threads(1):
-        table = pd.DataFrame(measure(name, study) for name, study in studies.items())
-    records.write("gpu", table) if DEVICE == "cuda" else print(table)
+    table = pd.DataFrame([*map(training, SEARCHES), selecting()])
+    if DEVICE == "cuda":
+        records.write("gpu", table.assign(device=torch.cuda.get_device_name()))
+    else:
+        print(table)

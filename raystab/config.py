@@ -113,7 +113,7 @@ class Search(Section):
     folds: Annotated[int, Field(ge=2, le=20)] = 5
     importance: Importance = "builtin"
     pack: Count | Auto = "auto"
-    cuda_graphs: bool = False
+    cuda_graphs: bool = True
     trials: Count = 12
     wave: Count = 4
     scheduler: Literal["none", "asha"] = "none"

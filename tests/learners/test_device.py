@@ -1,5 +1,6 @@
-"""The CUDA path on a stand-in device, which computes on the CPU and keeps CUDA's rules."""
+"""The CUDA path: on a GPU, or else on a stand-in that computes on the CPU by CUDA's rules."""
 
+from contextlib import nullcontext
 from itertools import islice
 
 import pytest
@@ -13,7 +14,7 @@ import raystab
 from raystab.config import Search
 from raystab.learners import catalogue
 
-CUDA = torch.device("cuda")
+CUDA, REAL = torch.device("cuda"), torch.cuda.is_available()
 
 
 def on_device(tensor):
@@ -85,15 +86,16 @@ def test_the_stand_in_rejects_what_cuda_rejects():
 )
 def test_a_learner_gives_on_the_device_what_it_gives_on_the_cpu(learner, kind, importance):
     search = Search(learner=learner, lambdas=2, depths=[2], width=5, importance=importance)
+    search = search.model_copy(update={"cuda_graphs": REAL})
     data, settings = task(kind, covariates=1), catalogue.grid(search)[:2]
 
-    def second_epoch(device):
+    def third_epoch(device):
         epochs = catalogue.FAMILIES[learner].train(data, settings, search, device)
-        return list(islice(epochs, 2))[-1]
+        return list(islice(epochs, 3))[-1]
 
-    here = second_epoch("cpu")
-    with StandIn():
-        there = second_epoch("cuda")
+    here = third_epoch("cpu")
+    with nullcontext() if REAL else StandIn():
+        there = third_epoch("cuda")
     assert there.losses == pytest.approx(here.losses, rel=1e-3)
     assert abs(there.importances - here.importances).max() < 0.01 * here.importances.max()
 

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from raystab.base.streams import stream
-from raystab.config import Search
+from raystab.config import Importance, Search
 from raystab.learners.losses import loss
 from raystab.learners.nets.fused.stack import FusedStack
 from raystab.learners.nets.graphs import GraphedStack
@@ -30,18 +31,30 @@ def train(task: Task, settings: Sequence[Setting], search: Search, device: str) 
     y = inputs.y[validation].mT[:, None]
     rng, dropout = stream(task.seed, "batches"), settings[0].params["dropout"]
     scored = torch.tensor(np.sort(rng.permutation(n)[:SCORED_ROWS]), device=device)[None]
-    for _ in range(search.epochs):
-        # Both are drawn first, since a copy to a GPU waits for the steps before it.
-        drawn = [Batches.draw(inputs, sets, dropout, rng) for sets in (training, [np.arange(n)])]
-        for stack, batches in zip((folds, refit), drawn, strict=True):
-            stack.epoch(batches)
-        losses = loss(task.target.kind, folds.predict(validation), y, weight[:, None]).mean(0)
-        if search.importance != "builtin":
-            from raystab.learners.nets.attribution import attribute_stack
-
-            importances = attribute_stack(refit, settings, scored[0], search.importance)
-        else:
-            importances = (
-                refit.gradient_importances(scored) if inputs.gated else refit.norm_importances()
-            )
+    upcoming = (
+        [Batches.draw(inputs, sets, dropout, rng) for sets in (training, [np.arange(n)])]
+        for _ in range(search.epochs)
+    )
+    drawn = next(upcoming)
+    while drawn:
+        with folds.aside():
+            folds.epoch(drawn[0])
+            losses = loss(task.target.kind, folds.predict(validation), y, weight[:, None]).mean(0)
+        with refit.aside():
+            refit.epoch(drawn[1])
+            importances = _importances(refit, settings, scored, search.importance)
+        following = next(upcoming, [])  # while a GPU works
+        folds.wait()
+        refit.wait()
+        drawn = following
         yield Epoch(losses.cpu().numpy(), importances.cpu().numpy())
+
+
+def _importances(
+    stack: Stack, settings: Sequence[Setting], rows: Tensor, method: Importance
+) -> Tensor:
+    if method != "builtin":
+        from raystab.learners.nets.attribution import attribute_stack
+
+        return attribute_stack(stack, settings, rows[0], method)
+    return stack.gradient_importances(rows) if stack.inputs.gated else stack.norm_importances()

@@ -7,6 +7,7 @@ The settings of a stack differ in lambda alone, and share each batch and dropout
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -125,6 +126,13 @@ class Stack:
             for weights in self.dense:
                 bound = weights.shape[3] ** -0.5
                 weights[:, s] = torch.from_numpy(rng.uniform(-bound, bound, weights.shape[2:]))
+
+    def aside(self) -> AbstractContextManager[None]:
+        """A device may do the work that is asked for in here later, beside another stack's."""
+        return nullcontext()
+
+    def wait(self) -> None:
+        """Until the work that was set aside is done."""
 
     def forward(self, rows: Tensor, keep: Tensor | None = None) -> Tensor:
         """(F, S, C, B) from rows (F, B)."""
