@@ -28,9 +28,9 @@ lint: install
 bench: install
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/speed.py
-	rm -f benchmarks/results/scaling.csv benchmarks/results/genome.csv
+	cd benchmarks/results && rm -f scaling.csv genome.csv interfaces.csv features.csv
 	$(BIN)/python benchmarks/scaling.py
-	$(BIN)/python benchmarks/genome.py 5000 20000
+	$(BIN)/python benchmarks/genome.py 5000 100000
 	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/pool.py
 	$(BIN)/python benchmarks/overhead.py
